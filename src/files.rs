@@ -1,12 +1,11 @@
-//! Paths, hashes, locks and whole-file writes.
+//! Paths, hashes and whole-file writes.
 
 use sha2::{Digest, Sha256};
 use std::{
-    fs::{File, Permissions, TryLockError},
+    fs::Permissions,
     io::{self, Read, Write},
     os::unix::fs::PermissionsExt,
     path::{Component, Path, PathBuf},
-    time::Duration,
 };
 
 /// Resolves `.` and `..` by name alone.
@@ -40,12 +39,20 @@ pub fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
     write_with(path, |file| file.write_all(bytes))
 }
 
+/// A link stays a link, and a file keeps its mode.
 pub fn write_with(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let path = &match std::fs::read_link(path) {
+        Ok(target) => path.canonicalize().unwrap_or_else(|_| path.with_file_name(target)),
+        Err(_) => path.to_owned(),
+    };
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     fs_err::create_dir_all(folder)?;
     let attempt = || {
         let file =
             tempfile::Builder::new().prefix(PARTIAL).permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        if let Ok(old) = path.metadata() {
+            file.as_file().set_permissions(old.permissions())?;
+        }
         let mut buffered = io::BufWriter::new(file.as_file());
         write(&mut buffered)?;
         buffered.into_inner()?;
@@ -86,42 +93,10 @@ pub fn size(paths: &[PathBuf]) -> u64 {
     files.filter(|file| file.is_file() && seen.insert(file.ino())).map(|file| file.len()).sum()
 }
 
-/// A lock between processes. The system releases it however its holder ends.
-pub struct FileLock(#[expect(dead_code, reason = "held until dropped")] File);
-
-#[derive(Clone, Copy)]
-pub enum Hold {
-    Alone,
-    Shared,
-}
-
-impl FileLock {
-    /// `None` if another holds it.
-    pub fn attempt(path: &Path, hold: Hold) -> io::Result<Option<Self>> {
-        // Opened for reading first: in a shared folder the file may be another user's.
-        let file = File::open(path).or_else(|_| {
-            fs_err::create_dir_all(path.parent().unwrap_or(Path::new(".")))?;
-            fs_err::OpenOptions::new().append(true).create(true).open(path).map(fs_err::File::into_file)
-        })?;
-        let taken = match hold {
-            Hold::Alone => file.try_lock(),
-            Hold::Shared => file.try_lock_shared(),
-        };
-        match taken {
-            Ok(()) => Ok(Some(Self(file))),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(error),
-        }
-    }
-
-    pub async fn wait(path: &Path, hold: Hold) -> io::Result<Self> {
-        loop {
-            match Self::attempt(path, hold)? {
-                Some(lock) => return Ok(lock),
-                None => tokio::time::sleep(Duration::from_millis(50)).await,
-            }
-        }
-    }
+/// The bytes that this user can still write to the disk that holds `path`.
+pub fn free_space(path: &Path) -> io::Result<u64> {
+    let disk = rustix::fs::statvfs(path)?;
+    Ok(disk.f_bavail * disk.f_frsize)
 }
 
 #[cfg(test)]

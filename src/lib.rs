@@ -5,7 +5,11 @@
 // Each module imports only from those above it.
 mod files;
 mod group;
+mod notice;
 mod shell;
+mod words;
+
+mod file_lock;
 
 mod toolchain;
 

@@ -127,7 +127,9 @@ jobs:
     timeout-minutes: 180
     permissions:
       contents: read
+      pages: read
     outputs:
+      pages: ${{ steps.pages.outputs.on }}
       # A run on another branch is compared with the last good night, and leaves no trace.
       publish: ${{ steps.merge.outputs.page == 'true' && (github.event_name == 'schedule' || github.ref_name == github.event.repository.default_branch) }}
     steps:
@@ -154,6 +156,18 @@ jobs:
         env:
           GH_TOKEN: ${{ github.token }}
         run: .github/scripts/data-branch fetch "$RUNNER_TEMP/nightly/data"
+      # A deployment fails in a repository that has Pages off.
+      - name: See whether Pages is on
+        id: pages
+        if: vars.NIGHTLY_PAGES != 'off'
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          if gh api --silent "repos/$GITHUB_REPOSITORY/pages"; then
+            echo on=true >>"$GITHUB_OUTPUT"
+          else
+            echo "::notice::Pages is not set up, so the page is only in the report artifact."
+          fi
       - name: Merge, explain and compare
         id: merge
         env:
@@ -202,7 +216,7 @@ jobs:
 
   pages:
     needs: merge
-    if: ${{ !cancelled() && needs.merge.outputs.publish == 'true' }}
+    if: ${{ !cancelled() && needs.merge.outputs.pages == 'true' && needs.merge.outputs.publish == 'true' }}
     runs-on: ubuntu-24.04
     timeout-minutes: 15
     permissions:

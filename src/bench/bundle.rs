@@ -66,6 +66,15 @@ impl Bundle {
         })
     }
 
+    /// Whether this file is a bundle, by its first entry.
+    pub fn is_one(path: &Path) -> bool {
+        let first = || {
+            let mut archive = tar::Archive::new(zstd::Decoder::new(std::fs::File::open(path).ok()?).ok()?);
+            Some(archive.entries().ok()?.next()?.ok()?.path().ok()?.into_owned())
+        };
+        first().is_some_and(|name| name == Path::new("bundle.json"))
+    }
+
     /// Unpacks into `folder`.
     pub fn read(path: &Path, folder: &Path) -> Result<Self> {
         let read = || {

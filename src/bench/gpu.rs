@@ -59,7 +59,9 @@ pub fn ask_driver() -> Result<Vec<Gpu>, String> {
             (|attribute| unsafe { device::get_attribute(handle, attribute) }.map(|value| value as u64), unsafe {
                 device::total_mem(handle)
             }?);
-        let id = hex::encode(device::get_uuid(handle)?.bytes.map(|byte| byte as u8));
+        let mut instance = sys::CUuuid { bytes: [0; 16] };
+        // SAFETY: the pointer is to a live value, and the handle is the driver's.
+        unsafe { sys::cuDeviceGetUuid_v2(&mut instance, handle) }.result()?;
         let properties = [
             ("sms", Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
             ("l2_bytes", Attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE),
@@ -77,7 +79,7 @@ pub fn ask_driver() -> Result<Vec<Gpu>, String> {
             [Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, Attribute::CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH]
                 .map(|attribute| ask(attribute).unwrap_or(0));
         Ok(Gpu {
-            uuid: format!("GPU-{}-{}-{}-{}-{}", &id[..8], &id[8..12], &id[12..16], &id[16..20], &id[20..]),
+            uuid: name([device::get_uuid(handle)?, instance].map(|id| id.bytes.map(|byte| byte as u8))),
             name: device::get_name(handle)?,
             capability: Some(capability as u32),
             driver: driver.clone(),
@@ -92,6 +94,12 @@ pub fn ask_driver() -> Result<Vec<Gpu>, String> {
         })
     };
     (0..device::get_count().map_err(explain)?).map(gpu).collect::<Result<_, _>>().map_err(explain)
+}
+
+/// As containers and `CUDA_VISIBLE_DEVICES` name it. The two UUIDs differ only for a MIG instance.
+pub(super) fn name([card, instance]: [[u8; 16]; 2]) -> String {
+    let (kind, id) = (if card == instance { "GPU" } else { "MIG" }, hex::encode(instance));
+    format!("{kind}-{}-{}-{}-{}-{}", &id[..8], &id[8..12], &id[12..16], &id[16..20], &id[20..])
 }
 
 /// Reads a GPU's state. Whatever NVML cannot say is left out.

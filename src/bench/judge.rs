@@ -1,8 +1,9 @@
 //! Whether a time has moved. Pure.
 
 use crate::{
-    explain::{listed, neighbours},
-    results::{Cell, Comparison, Run, RunStatus, TimingRule, Verdict},
+    explain::neighbours,
+    results::{Cell, Comparison, Run, RunStatus, TimingRule, Uncompared, Verdict},
+    words::listed,
 };
 
 pub fn median(values: &[f64]) -> f64 {
@@ -46,17 +47,50 @@ fn outliers_allowed(count: usize) -> usize {
     (1..=count / 2).take_while(fits).count()
 }
 
-/// Neighbours are compared only if they ran interleaved, on one GPU, under one driver.
-pub fn comparisons(cells: &[Cell], rule: &TimingRule) -> Vec<Comparison> {
-    fn ran(cell: &Cell) -> Option<&Run> {
-        cell.run.as_deref().filter(|run| run.status == RunStatus::Ok)
+fn ran(cell: &Cell) -> Option<&Run> {
+    cell.run.as_deref().filter(|run| run.status == RunStatus::Ok)
+}
+
+/// Runs are compared only if they were interleaved, on one GPU, under one driver.
+fn why_apart(old: &Run, new: &Run) -> Option<String> {
+    let level =
+        |run: &Run| run.driver.map_or("unknown".into(), |level| format!("{}.{}", level / 1000, level / 10 % 100));
+    match () {
+        _ if old.gpu != new.gpu => Some("the two sides ran on different GPUs".into()),
+        _ if old.series != new.series => Some("the two sides were not timed together".into()),
+        _ if old.driver != new.driver => {
+            Some(format!("the two sides ran under different driver libraries (CUDA {} and {})", level(old), level(new)))
+        }
+        _ => None,
     }
+}
+
+/// The neighbours that [`comparisons`] leaves out, in whole or in part, though both sides were to be timed.
+pub fn uncompared(cells: &[Cell]) -> Vec<Uncompared> {
+    fn meant(cell: &Cell) -> Option<&Run> {
+        cell.run.as_deref().filter(|run| run.untimed || !run.benchmarks.is_empty())
+    }
+    let pair = |(from, to, _): (&Cell, &Cell, _)| {
+        let (old, new) = meant(from).zip(meant(to))?;
+        let untimed = [new, old].into_iter().find(|run| run.untimed);
+        let untimed =
+            untimed.map(|run| format!("a side was not timed ({})", run.reason.as_deref().unwrap_or_default()));
+        let lost = || {
+            let lost =
+                old.benchmarks.iter().filter(|before| new.benchmarks.iter().all(|after| after.name != before.name));
+            let names = listed(lost.map(|benchmark| format!("`{}`", benchmark.name)));
+            (!names.is_empty()).then(|| format!("only the older side timed {names}"))
+        };
+        let reason = untimed.or_else(|| why_apart(old, new)).or_else(lost)?;
+        Some(Uncompared { from: from.at(), to: to.at(), target: to.target.clone(), reason })
+    };
+    neighbours::pairs(cells).into_iter().filter_map(pair).collect()
+}
+
+pub fn comparisons(cells: &[Cell], rule: &TimingRule) -> Vec<Comparison> {
     let mut found = vec![];
     for (from, to, _) in neighbours::pairs(cells) {
-        let Some((old, new)) = ran(from)
-            .zip(ran(to))
-            .filter(|(old, new)| (&old.series, &old.gpu, old.driver) == (&new.series, &new.gpu, new.driver))
-        else {
+        let Some((old, new)) = ran(from).zip(ran(to)).filter(|(old, new)| why_apart(old, new).is_none()) else {
             continue;
         };
         let identical_code =

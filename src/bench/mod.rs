@@ -11,7 +11,7 @@ pub use schedule::Timer;
 
 use crate::{
     engine::Input,
-    results::{Cell, Gpu},
+    results::{Cell, Gpu, Run, RunStatus},
     spec::Bench,
 };
 use serde::{Deserialize, Serialize};
@@ -35,23 +35,21 @@ pub struct Program {
     pub library_dirs: Vec<String>,
 }
 
-/// Why `gpu` cannot load a cell's code, where that is sure without trying.
-pub fn cannot_load(cell: &Cell, gpu: &Gpu) -> Option<String> {
-    let capability = gpu.capability.filter(|capability| !cell.arch.runs_on(*capability));
-    let by_arch = capability.map(|capability| {
-        format!(
-            "{} code does not run on {} (compute capability {}.{}).",
-            cell.arch,
-            gpu.name,
-            capability / 10,
-            capability % 10
-        )
-    });
-    by_arch.or_else(|| {
-        gpu.cuda_level
-            .filter(|level| level / 1000 < cell.toolkit.major)
-            .and_then(|_| output::load_error(35, cell.toolkit))
-    })
+/// A cell's run if, surely and without trying, none of `gpus` can load its code.
+pub fn cannot_load(cell: &Cell, gpus: &[Gpu], has_benchmark: bool) -> Option<Run> {
+    let refusal = |gpu: &Gpu| match gpu.capability.filter(|capability| !cell.arch.runs_on(*capability)) {
+        Some(capability) => {
+            let (major, minor) = (capability / 10, capability % 10);
+            Some((
+                false,
+                format!("{} code does not run on {} (compute capability {major}.{minor}).", cell.arch, gpu.name),
+            ))
+        }
+        None if gpu.cuda_level? / 1000 < cell.toolkit.major => Some((true, output::load_error(35, cell.toolkit)?)),
+        None => None,
+    };
+    let (load_failed, why) = gpus.iter().map(refusal).collect::<Option<Vec<_>>>()?.into_iter().max()?;
+    Some(Run { load_failed, untimed: load_failed && has_benchmark, ..Run::new(RunStatus::CannotRun, Some(why)) })
 }
 
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! Turns times that moved into changes, each with the code changes that may be behind it.
 
-use super::judge::comparisons;
+use super::judge::{comparisons, uncompared};
 use crate::{
     explain::changes::rank,
     group::grouped,
@@ -17,6 +17,7 @@ pub fn conclude(results: &mut Results) {
     {
         code.entry((&change.from.id, &change.to.id)).or_default().push(change);
     }
+    let cells: HashMap<&String, _> = results.cells.iter().map(|cell| (&cell.id, cell)).collect();
     let moved = |comparison: &Comparison| matches!(comparison.verdict, Verdict::Faster | Verdict::Slower);
     for comparison in comparisons.iter_mut().filter(|comparison| moved(comparison)) {
         let changed = code.get(&(&comparison.from.id, &comparison.to.id)).map_or(&[][..], Vec::as_slice);
@@ -24,8 +25,11 @@ pub fn conclude(results: &mut Results) {
             true => Some("the machine code is identical, so the cause is in host code or a library".to_owned()),
             false => suspects(changed, &comparison.benchmark),
         };
-        comparison.note = Some(link.into_iter().chain(comparison.note.take()).collect::<Vec<_>>().join("; "))
-            .filter(|note| !note.is_empty());
+        let step = results.distro_step(cells[&comparison.from.id], cells[&comparison.to.id]);
+        let step = step.map(|[old, new]| format!("this step also changes the distro, from {old} to {new}"));
+        comparison.note =
+            Some(link.into_iter().chain(step).chain(comparison.note.take()).collect::<Vec<_>>().join("; "))
+                .filter(|note| !note.is_empty());
     }
     if !comparisons.is_empty() {
         results.changes.retain(|change| change.kind != ChangeKind::Timing);
@@ -47,6 +51,7 @@ pub fn conclude(results: &mut Results) {
     }
     rank(&mut results.changes);
     results.comparisons = comparisons;
+    results.uncompared = uncompared(&results.cells);
 }
 
 /// Gathers the comparisons that tell of one toolkit's effect on one benchmark, under several compilers or archs.

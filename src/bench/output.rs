@@ -2,12 +2,13 @@
 
 use crate::{
     engine::Exit,
-    results::RunStatus,
     spec::{BenchFormat, unit_ms},
     toolchain::{Toolkit, published},
 };
+use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
+use std::sync::LazyLock;
 
 /// A test's way of saying that this device cannot do what it tests.
 const SKIPPED: i32 = 77;
@@ -29,7 +30,18 @@ pub struct Measurement {
     code: u32,
 }
 
-pub type Failure = (RunStatus, String);
+/// How a run did not go well, with a sentence on it.
+#[derive(Debug, PartialEq)]
+pub enum Failure {
+    WrongAnswer(String),
+    Crashed(String),
+    /// The GPU, the driver or the loader would not take it.
+    Unloadable(String),
+    /// It has no code for this GPU.
+    NoCode(String),
+    /// It says itself that this device cannot do what it tests.
+    Skipped(String),
+}
 
 /// Errors that mean that this GPU or driver cannot load the program, with the runtime's text for each.
 const LOAD_ERRORS: [(u32, &str); 8] = [
@@ -59,53 +71,91 @@ pub fn load_error(code: u32, toolkit: Toolkit) -> Option<String> {
     Some(format!("CUDA error {code}: {why}."))
 }
 
+/// C's printf writes a NaN as `nan`, and such a line must not go unheard.
 fn protocol(log: &str) -> Vec<Measurement> {
-    log.lines().filter_map(|line| serde_json::from_str(line.split_once("@matrix ")?.1).ok()).collect()
+    let read = |text: &str| {
+        let unreadable = |error: serde_json::Error| Measurement {
+            status: "unreadable".into(),
+            detail: error.to_string(),
+            ..Measurement::default()
+        };
+        serde_json::from_str(text).unwrap_or_else(unreadable)
+    };
+    log.lines()
+        .filter_map(|line| Some(line.split_once("@matrix ")?.1))
+        .filter(|text| text.starts_with('{'))
+        .map(read)
+        .collect()
+}
+
+fn unloadable(code: u32, toolkit: Toolkit) -> Option<Failure> {
+    load_error(code, toolkit).map(if code == 209 { Failure::NoCode } else { Failure::Unloadable })
+}
+
+/// The load error whose text is in `log`.
+fn unloadable_in(log: &str, toolkit: Toolkit) -> Option<Failure> {
+    LOAD_ERRORS.iter().find(|(_, text)| log.contains(text)).and_then(|(code, _)| unloadable(*code, toolkit))
+}
+
+/// What it means that `what` was skipped for this reason: nothing, if that was the program's own choice.
+fn skipped_on_error(what: &str, reason: &str, toolkit: Toolkit) -> Option<Failure> {
+    static ERROR: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^Unexpected error|cudaError[A-Z]|CUDA_ERROR_|(?i:\bcuda (?:runtime |driver )?error)|illegal (?:memory access|instruction)|unspecified launch failure|misaligned address|device-side assert").unwrap()
+    });
+    let crashed = || Failure::Crashed(format!("{what} was skipped on an error: {}.", reason.trim_end_matches('.')));
+    unloadable_in(reason, toolkit).or_else(|| ERROR.is_match(reason).then(crashed))
+}
+
+/// One benchmark that could not load must not hide another that failed.
+fn worst(failures: impl Iterator<Item = Failure>) -> Result<(), Failure> {
+    failures.min_by_key(|failure| !matches!(failure, Failure::WrongAnswer(_) | Failure::Crashed(_))).map_or(Ok(()), Err)
 }
 
 /// Whether a run went well. A test that exits non-zero by itself has found a wrong answer.
 pub fn check(exit: &Exit, toolkit: Toolkit, is_test: bool) -> Result<(), Failure> {
-    let cannot_run = |code| load_error(code, toolkit).map(|why| (RunStatus::CannotRun, why));
-    if let Some(line) = protocol(&exit.log).into_iter().find(|line| line.status != "ok") {
-        return Err(match line.status.as_str() {
-            "wrong-answer" => {
-                (RunStatus::WrongAnswer, format!("`{}` gave a wrong answer: {}.", line.name, line.detail))
+    worst(protocol(&exit.log).into_iter().filter(|line| line.status != "ok").map(|line| {
+        match line.status.as_str() {
+            "wrong-answer" => Failure::WrongAnswer(format!("`{}` gave a wrong answer: {}.", line.name, line.detail)),
+            "unreadable" => {
+                Failure::Crashed(format!("It printed an `@matrix` line that is not JSON: {}.", line.detail))
             }
-            _ => cannot_run(line.code).unwrap_or((
-                RunStatus::Crashed,
-                format!("`{}` met CUDA error {}: {}.", line.name, line.code, line.detail),
-            )),
-        });
-    }
+            _ => unloadable(line.code, toolkit)
+                .unwrap_or(Failure::Crashed(format!("`{}` met CUDA error {}: {}.", line.name, line.code, line.detail))),
+        }
+    }))?;
     let last = exit.log.lines().rfind(|line| !line.trim().is_empty()).unwrap_or("it printed nothing").trim();
     let last = last[..last.floor_char_boundary(300)].trim_end_matches('.');
-    let unloadable =
-        || LOAD_ERRORS.iter().find(|(_, text)| exit.log.contains(text)).and_then(|(code, _)| cannot_run(*code));
     Err(match exit.code {
         Some(0) => return Ok(()),
-        None => (RunStatus::Crashed, format!("It hung, and was stopped after {:.0} s.", exit.seconds)),
-        Some(SKIPPED) => (RunStatus::CannotRun, format!("{last}.")),
+        None => Failure::Crashed(format!("It hung, and was stopped after {:.0} s.", exit.seconds)),
+        Some(SKIPPED) => skipped_on_error("It", last, toolkit).unwrap_or(Failure::Skipped(format!("{last}."))),
         _ if last.contains("error while loading shared libraries") || last.contains("version `GLIBC") => {
-            (RunStatus::CannotRun, format!("{last}."))
+            Failure::Unloadable(format!("{last}."))
         }
-        Some(code) => unloadable().unwrap_or(match code {
-            129.. => (RunStatus::Crashed, format!("It died of signal {}: {last}.", code - 128)),
-            ..126 if is_test => (RunStatus::WrongAnswer, format!("The test exited with {code}: {last}.")),
-            _ => (RunStatus::Crashed, format!("It exited with {code}: {last}.")),
+        Some(code) => unloadable_in(&exit.log, toolkit).unwrap_or(match code {
+            129.. => Failure::Crashed(format!("It died of signal {}: {last}.", code - 128)),
+            ..126 if is_test => Failure::WrongAnswer(format!("The test exited with {code}: {last}.")),
+            _ => Failure::Crashed(format!("It exited with {code}: {last}.")),
         }),
     })
 }
 
 /// `json` is the file that `{json}` names, if the program wrote it.
-pub fn measurements(format: &BenchFormat, log: &str, json: Option<&str>) -> Result<Vec<Measurement>, Failure> {
+pub fn measurements(
+    format: &BenchFormat,
+    log: &str,
+    json: Option<&str>,
+    toolkit: Toolkit,
+) -> Result<Vec<Measurement>, Failure> {
+    // Google Benchmark writes bare `NaN` and `Infinity`, which JSON5 has.
     let document = || {
         let text = json.or(log.find('{').map(|start| &log[start..])).unwrap_or_default();
-        serde_json::Deserializer::from_str(text).into_iter::<Value>().next().and_then(Result::ok).unwrap_or_default()
+        Value::deserialize(&mut json5::Deserializer::from_str(text)).unwrap_or_default()
     };
     let found = match format {
         BenchFormat::Matrix => protocol(log),
-        BenchFormat::Nvbench => nvbench(&document()),
-        BenchFormat::Google => google(&document())?,
+        BenchFormat::Nvbench => nvbench(&document(), toolkit)?,
+        BenchFormat::Google => google(&document(), toolkit)?,
         BenchFormat::Pattern { pattern, unit_ms } => by_pattern(pattern, *unit_ms, log)?,
     };
     // Repetitions come as entries of one name.
@@ -119,7 +169,7 @@ pub fn measurements(format: &BenchFormat, log: &str, json: Option<&str>) -> Resu
         }
     }
     if merged.is_empty() {
-        Err((RunStatus::Crashed, "It exited with 0 but gave no time in the format that the target names.".into()))
+        Err(Failure::Crashed("It exited with 0 but gave no time in the format that the target names.".into()))
     } else {
         Ok(merged)
     }
@@ -129,9 +179,17 @@ fn entries(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-/// NVBench writes its numbers as strings, in seconds.
-fn nvbench(document: &Value) -> Vec<Measurement> {
-    let state = |benchmark: &Value, state: &Value| {
+/// NVBench writes its numbers as strings, in seconds. It turns an exception into a skip, and exits 0.
+fn nvbench(document: &Value, toolkit: Toolkit) -> Result<Vec<Measurement>, Failure> {
+    let states = || {
+        entries(&document["benchmarks"])
+            .flat_map(|benchmark| entries(&benchmark["states"]).map(move |one| (benchmark, one)))
+    };
+    worst(states().filter_map(|(benchmark, state)| {
+        let what = format!("`{} {}`", benchmark["name"].as_str()?, state["name"].as_str()?);
+        skipped_on_error(&what, state["skip_reason"].as_str()?, toolkit)
+    }))?;
+    let state = |(benchmark, state): (&Value, &Value)| {
         let figure = |tag: &str| {
             let summary = entries(&state["summaries"]).find(|summary| summary["tag"] == tag)?;
             let value = &entries(&summary["data"]).find(|datum| datum["name"] == "value")?["value"];
@@ -147,20 +205,22 @@ fn nvbench(document: &Value) -> Vec<Measurement> {
             ..Measurement::default()
         })
     };
-    entries(&document["benchmarks"])
-        .flat_map(|benchmark| entries(&benchmark["states"]).filter_map(move |one| state(benchmark, one)))
-        .collect()
+    Ok(states().filter_map(state).collect())
 }
 
-fn google(document: &Value) -> Result<Vec<Measurement>, Failure> {
+fn google(document: &Value, toolkit: Toolkit) -> Result<Vec<Measurement>, Failure> {
     let all = || entries(&document["benchmarks"]);
-    if let Some(failed) = all().find(|entry| entry["error_occurred"] == true) {
-        return Err((
-            RunStatus::WrongAnswer,
-            format!("{} reported an error: {}.", failed["name"], failed["error_message"]),
-        ));
-    }
-    let only_aggregates = all().all(|entry| entry["run_type"] == "aggregate");
+    worst(all().filter_map(|entry| match entry["error_occurred"] == true {
+        true => Some(Failure::WrongAnswer(format!("{} reported an error: {}.", entry["name"], entry["error_message"]))),
+        false => skipped_on_error(&entry["name"].to_string(), entry["skip_message"].as_str()?, toolkit),
+    }))?;
+    // Each benchmark can be told to report its aggregates alone.
+    let with_runs: Vec<&Value> =
+        all().filter(|entry| entry["run_type"] != "aggregate").map(|entry| &entry["run_name"]).collect();
+    let counts = |entry: &&Value| {
+        entry["run_type"] != "aggregate"
+            || entry["aggregate_name"] == "median" && !with_runs.contains(&&entry["run_name"])
+    };
     let entry = |entry: &Value| {
         let milliseconds = entry["real_time"].as_f64()? * unit_ms(entry["time_unit"].as_str().unwrap_or("ns"))?;
         let each = |rate: &str| entry[rate].as_f64().map(|rate| rate * milliseconds / 1e3);
@@ -173,14 +233,7 @@ fn google(document: &Value) -> Result<Vec<Measurement>, Failure> {
             ..Measurement::default()
         })
     };
-    Ok(all()
-        .filter(
-            |entry| {
-                if only_aggregates { entry["aggregate_name"] == "median" } else { entry["run_type"] != "aggregate" }
-            },
-        )
-        .filter_map(entry)
-        .collect())
+    Ok(all().filter(counts).filter_map(entry).collect())
 }
 
 fn by_pattern(pattern: &str, unit_ms: f64, log: &str) -> Result<Vec<Measurement>, Failure> {
@@ -188,7 +241,7 @@ fn by_pattern(pattern: &str, unit_ms: f64, log: &str) -> Result<Vec<Measurement>
         .multi_line(true)
         .crlf(true)
         .build()
-        .map_err(|error| (RunStatus::Crashed, error.to_string()))?;
+        .map_err(|error| Failure::Crashed(error.to_string()))?;
     let one = |found: regex::Captures| {
         let name = found.name("name");
         let text = found
@@ -198,7 +251,7 @@ fn by_pattern(pattern: &str, unit_ms: f64, log: &str) -> Result<Vec<Measurement>
         let time: f64 = text
             .trim()
             .parse()
-            .map_err(|_| (RunStatus::Crashed, format!("The pattern matched `{text}`, which is not a plain number.")))?;
+            .map_err(|_| Failure::Crashed(format!("The pattern matched `{text}`, which is not a plain number.")))?;
         Ok(Measurement {
             name: name.map_or("time", |name| name.as_str()).to_owned(),
             samples_ms: vec![time * unit_ms],

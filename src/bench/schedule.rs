@@ -9,10 +9,10 @@ use super::{
 use crate::{
     build::PROGRAM,
     engine::{
-        ANY_GPU, Attempt, Engine, Exit, Notify, Place, Script, Trouble, Workspace, local::SYSTEM_PATH, quiet_host,
-        retry,
+        ANY_GPU, Attempt, Engine, Exit, Place, Script, Trouble, Workspace, local::SYSTEM_PATH, quiet_host, retry,
     },
     files,
+    notice::Notify,
     results::{Benchmark, Cell, Gpu, Run, RunStatus, TimingRule, Verdict},
     toolchain::{Arch, Toolkit},
 };
@@ -54,16 +54,16 @@ impl Timer<'_> {
         for (index, cell) in cells.borrow_mut().iter_mut().enumerate() {
             let Some(program) = programs.get(cell.id.as_str()) else { continue };
             let group = (cell.target.clone(), cell.arch);
-            let able = (0..gpus.len()).filter(|&gpu| cannot_load(cell, &gpus[gpu]).is_none());
+            let able = (0..gpus.len()).filter(|&gpu| cannot_load(cell, &gpus[gpu..=gpu], false).is_none());
             match able.min_by_key(|&gpu| (!queues[gpu].contains_key(&group), queues[gpu].len())) {
                 Some(gpu) => queues[gpu].entry(group).or_default().push((index, cell.clone(), program)),
-                None => cell.run = Some(Box::new(Run::new(RunStatus::CannotRun, cannot_load(cell, &gpus[0])))),
+                None => cell.run = cannot_load(cell, gpus, program.bench.is_some()).map(Box::new),
             }
         }
         let watch = Watch::start();
         let on_gpu = async |(gpu, groups): (&Gpu, Queue)| {
             for ((target, arch), members) in groups {
-                (self.notify)(format!("running {target} for {arch} on {}: {} toolchains", gpu.name, members.len()));
+                self.notify.note(format!("running {target} for {arch} on {}: {} toolchains", gpu.name, members.len()));
                 let (mut group, programs): (Vec<Cell>, Vec<_>) =
                     members.iter().map(|(_, cell, program)| (cell.clone(), *program)).unzip();
                 self.interleave(gpu, &mut group, &programs, &watch).await;
@@ -77,17 +77,15 @@ impl Timer<'_> {
 
     async fn interleave(&self, gpu: &Gpu, cells: &mut [Cell], programs: &[&Program], watch: &Watch) {
         let series = format!("{:016x}", fastrand::u64(..));
-        let quiet = quiet_host(&gpu.uuid).await.map_err(Trouble::from);
+        let _quiet = quiet_host(&gpu.uuid, &self.notify).await;
+        // A group has one arch.
+        let for_this_gpu = gpu.capability.is_some() && cells[0].arch != Arch::Default;
         let mut live = vec![];
         for (index, (cell, program)) in cells.iter_mut().zip(programs).enumerate() {
             let mut run = Run { gpu: Some(gpu.uuid.clone()), series: series.clone(), ..Run::new(RunStatus::Ok, None) };
-            let prepared = match &quiet {
-                Ok(_) => self.prepare(gpu, program, cell.toolkit, &mut run).await,
-                Err(trouble) => Err(Stop::Trouble(trouble.clone())),
-            };
-            match prepared {
+            match self.prepare(gpu, program, cell.toolkit, &mut run).await {
                 Ok(runner) => live.extend(program.bench.is_some().then_some((index, runner))),
-                Err(stop) => stop.record(&mut run),
+                Err(stop) => stop.record(&mut run, for_this_gpu, program.bench.is_some()),
             }
             cell.run = Some(Box::new(run));
         }
@@ -99,7 +97,7 @@ impl Timer<'_> {
                 let Some(run) = cells[*index].run.as_mut().filter(|run| run.status == RunStatus::Ok) else { continue };
                 match runner.measure(toolkit).await {
                     Ok(measurements) => add_round(run, &measurements),
-                    Err(stop) => stop.record(run),
+                    Err(stop) => stop.record(run, for_this_gpu, true),
                 }
                 watch.record(&gpu.uuid, &mut run.conditions);
             }
@@ -138,11 +136,20 @@ impl Timer<'_> {
 }
 
 impl Stop {
-    fn record(self, run: &mut Run) {
+    fn record(self, run: &mut Run, for_this_gpu: bool, has_benchmark: bool) {
         run.benchmarks.clear();
         run.trouble = matches!(self, Self::Trouble(_));
+        run.load_failed = match self {
+            Self::Verdict(Failure::NoCode(_)) => for_this_gpu,
+            _ => matches!(self, Self::Verdict(Failure::Unloadable(_))),
+        };
+        run.untimed = has_benchmark && (run.trouble || run.load_failed);
         (run.status, run.reason) = match self {
-            Self::Verdict((status, why)) => (status, Some(why)),
+            Self::Verdict(Failure::WrongAnswer(why)) => (RunStatus::WrongAnswer, Some(why)),
+            Self::Verdict(Failure::Crashed(why)) => (RunStatus::Crashed, Some(why)),
+            Self::Verdict(Failure::Unloadable(why) | Failure::NoCode(why) | Failure::Skipped(why)) => {
+                (RunStatus::CannotRun, Some(why))
+            }
             Self::Trouble(trouble) => (RunStatus::NotRun, Some(trouble.to_string())),
         };
     }
@@ -185,7 +192,7 @@ impl Runner<'_> {
         let timeout = Duration::try_from_secs_f64(self.program.timeout_seconds)
             .map_err(|error| Trouble::Failed(error.to_string()))?;
         self.workspace
-            .run(&Script { text: format!("{setup}{}\n{command}", path.unwrap_or_default()), env, timeout })
+            .run(&Script { text: format!("{setup}{}\nset -e\n{command}", path.unwrap_or_default()), env, timeout })
             .await
     }
 
@@ -199,11 +206,10 @@ impl Runner<'_> {
             }
             false => None,
         };
-        let measurements = output::measurements(&bench.format, &exit.log, json.as_deref())?;
-        match measurements
-            .iter()
-            .find_map(|one| one.gpu.as_ref().filter(|got| **got != self.gpu.uuid && self.gpu.capability.is_some()))
-        {
+        let measurements = output::measurements(&bench.format, &exit.log, json.as_deref(), toolkit)?;
+        // The runtime's properties do not tell which MIG instance they are of.
+        let known = self.gpu.capability.is_some() && self.gpu.uuid.starts_with("GPU-");
+        match measurements.iter().find_map(|one| one.gpu.as_ref().filter(|got| **got != self.gpu.uuid && known)) {
             Some(other) => {
                 Err(Stop::Trouble(Trouble::Failed(format!("it was given {} and ran on {other}", self.gpu.uuid))))
             }

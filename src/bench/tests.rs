@@ -9,6 +9,8 @@ use crate::{
 };
 use proptest::prelude::*;
 
+const TOOLKIT: Toolkit = Toolkit::new(13, 0);
+
 #[test]
 fn a_verdict_needs_its_whole_interval() {
     let of = |after: &[f64]| verdict(&vec![100.0; after.len()], after, &TimingRule::default()).0;
@@ -31,7 +33,9 @@ fn only_runs_of_one_series_gpu_and_driver_are_compared() {
             cell.run = Some(Box::new(Run { benchmarks: benchmarks.clone(), ..Run::new(RunStatus::Ok, None) }))
         });
         change(cells[1].run.as_mut().unwrap());
-        comparisons(&cells, &TimingRule::default()).len()
+        let compared = comparisons(&cells, &TimingRule::default()).len();
+        assert_eq!(compared + uncompared(&cells).len(), 1, "a pair is compared, or said not to be");
+        compared
     };
     assert_eq!(compared(&|_| {}), 1);
     assert_eq!(
@@ -56,11 +60,47 @@ fn load_errors_are_explained() {
         (803, "kernel module"),
         (804, "cuda-compat"),
     ] {
-        let (status, why) = failure(&format!(r#"@matrix {{"name":"setup","status":"cuda-error","code":{code}}}"#));
-        assert!(status == RunStatus::CannotRun && why.contains(words), "{why}");
+        let failure = failure(&format!(r#"@matrix {{"name":"setup","status":"cuda-error","code":{code}}}"#));
+        assert!(
+            matches!(&failure, Failure::Unloadable(why) | Failure::NoCode(why) if why.contains(words)),
+            "{failure:?}"
+        );
     }
-    assert_eq!(failure("error: no kernel image is available for execution on the device").0, RunStatus::CannotRun);
-    assert_eq!(failure(r#"@matrix {"status":"cuda-error","code":700}"#).0, RunStatus::Crashed);
+    assert!(matches!(failure("error: no kernel image is available for execution on the device"), Failure::NoCode(_)));
+    assert!(matches!(failure(r#"@matrix {"status":"cuda-error","code":700}"#), Failure::Crashed(_)));
+}
+
+#[test]
+fn a_failure_is_never_hidden_behind_a_skip_a_load_error_or_a_nan() {
+    let after =
+        |code, log: &str| check(&Exit { code: Some(code), log: log.into(), seconds: 0.0 }, TOOLKIT, true).unwrap_err();
+    assert!(matches!(after(77, "needs two GPUs"), Failure::Skipped(_)));
+    assert!(matches!(after(77, "skipping: CUDA error 700"), Failure::Crashed(_)));
+    assert!(matches!(after(77, "skipping: no CUDA-capable device is detected"), Failure::Unloadable(_)));
+    assert!(matches!(after(0, r#"@matrix {"status":"ok","samples_ms":[nan]}"#), Failure::Crashed(_)));
+    let two = "@matrix {\"status\":\"cuda-error\",\"code\":209}\n@matrix {\"status\":\"wrong-answer\"}";
+    assert!(matches!(after(1, two), Failure::WrongAnswer(_)));
+
+    let skipped = [
+        (
+            BenchFormat::Nvbench,
+            r#"{"benchmarks": [{"name": "b", "states": [{"name": "N=2", "skip_reason": "Unexpected error: x"}]}]}"#,
+        ),
+        (
+            BenchFormat::Google,
+            r#"{"benchmarks": [{"name": "b", "skipped": true, "skip_message": "cudaErrorIllegalAddress"}]}"#,
+        ),
+    ];
+    for (format, json) in skipped {
+        let failure = measurements(&format, "", Some(json), TOOLKIT).unwrap_err();
+        assert!(matches!(&failure, Failure::Crashed(why) if why.contains("skipped on an error")), "{failure:?}");
+    }
+}
+
+#[test]
+fn a_mig_instance_has_a_name_of_its_own() {
+    assert_eq!(super::gpu::name([[1; 16], [1; 16]]), "GPU-01010101-0101-0101-0101-010101010101");
+    assert_eq!(super::gpu::name([[1; 16], [2; 16]]), "MIG-02020202-0202-0202-0202-020202020202");
 }
 
 #[test]
@@ -103,7 +143,7 @@ fn one_move_in_several_builds_reads_as_one() {
 #[test]
 fn other_harnesses_output() {
     let times = |format, json: &str| {
-        measurements(&format, "", Some(json))
+        measurements(&format, "", Some(json), TOOLKIT)
             .unwrap()
             .into_iter()
             .map(|one| (one.name, one.samples_ms))
@@ -116,8 +156,12 @@ fn other_harnesses_output() {
     let google = r#"{"benchmarks": [{"name": "a/8", "run_type": "iteration", "real_time": 2000, "time_unit": "us"},
         {"name": "a/8", "run_type": "iteration", "real_time": 3, "time_unit": "ms"}, {"name": "a/8_mean", "run_type": "aggregate", "real_time": 9}]}"#;
     assert_eq!(times(BenchFormat::Google, google), [("a/8".into(), vec![2.0, 3.0])]);
+    let mixed = r#"{"benchmarks": [{"run_name": "a", "run_type": "iteration", "real_time": 1, "time_unit": "ms", "misses": NaN},
+        {"run_name": "a", "run_type": "aggregate", "aggregate_name": "median", "real_time": 9, "rate": -Infinity},
+        {"run_name": "b", "run_type": "aggregate", "aggregate_name": "median", "real_time": 4, "time_unit": "ms"}]} done"#;
+    assert_eq!(times(BenchFormat::Google, mixed), [("a".into(), vec![1.0]), ("b".into(), vec![4.0])]);
     let pattern = BenchFormat::Pattern { pattern: r"took (\S+) s".into(), unit_ms: 1e3 };
-    assert!(measurements(&pattern, "took 1,5 s", None).unwrap_err().1.contains("`1,5`"));
+    assert!(format!("{:?}", measurements(&pattern, "took 1,5 s", None, TOOLKIT)).contains("`1,5`"));
 }
 
 #[test]
@@ -148,7 +192,7 @@ proptest! {
     fn any_output_gives_positive_times_or_a_verdict(before in "\\PC{0,20}", sample in "-?[0-9]{0,3}(\\.[0-9])?(e[0-9]{1,3})?") {
         let log = format!("{before}\n@matrix {{\"status\":\"ok\",\"samples_ms\":[{sample}]}}\ntook {sample}");
         for format in [BenchFormat::Matrix, BenchFormat::Google, BenchFormat::Nvbench, BenchFormat::Pattern { pattern: "took (.*)".into(), unit_ms: 1.0 }] {
-            let times = measurements(&format, &log, None).unwrap_or_default();
+            let times = measurements(&format, &log, None, TOOLKIT).unwrap_or_default();
             prop_assert!(times.iter().flat_map(|one| &one.samples_ms).all(|time| time.is_finite() && *time > 0.0));
         }
     }

@@ -124,13 +124,7 @@ impl Builder {
 
     /// Provides the toolchain of `at`, and settles the flags.
     pub async fn order<'a>(&'a self, target: &'a Target, at: &Coordinates, tweak: Tweak) -> Attempt<Order<'a>> {
-        let need = Need {
-            distro: at.variant.get("distro").cloned(),
-            libraries: target.libraries.clone(),
-            packages: target.packages.clone(),
-            ..Need::new(at.toolkit, at.compiler)
-        };
-        Ok(Order::new(self, target, at, self.toolchains.get(&need).await?, tweak))
+        Ok(Order::new(self, target, at, self.toolchains.get(&Need::of(target, at)).await?, tweak))
     }
 
     /// Builds cells that differ only in arch, in at most `batches` nvcc calls where that gives the same verdicts.

@@ -50,10 +50,10 @@ pub fn command(order: &Order, at: &Coordinates, typed: &str) -> String {
 }
 
 pub fn env(at: &Coordinates) -> BTreeMap<String, String> {
-    match at.arch {
-        Arch::Default => BTreeMap::new(),
-        arch => [("CUDAARCHS".to_owned(), cmake_arch(arch))].into(),
-    }
+    // conda-forge has CMake 4, which without this refuses old projects that the distros' CMake 3 takes.
+    let oldest_policies = ("CMAKE_POLICY_VERSION_MINIMUM".to_owned(), "3.5".to_owned());
+    let archs = (at.arch != Arch::Default).then(|| ("CUDAARCHS".to_owned(), cmake_arch(at.arch)));
+    archs.into_iter().chain([oldest_policies]).collect()
 }
 
 pub fn shims(order: &Order, at: &Coordinates, force: bool) -> Vec<Input> {

@@ -112,6 +112,9 @@ pub(super) fn unavailable(order: &Order, evidence: &Evidence, diagnostics: &[Dia
         let tool = TOOL.captures(log)?.get(1)?.as_str();
         return package(&format!("The program `{tool}`"), tool).filter(|_| !log.contains("No rule to make target"));
     };
+    if first.tool == "cmake" && first.message.contains("or higher is required") {
+        return Some(format!("{}. Use the other engine, or a newer distro.", first.message.trim_end_matches('.')));
+    }
     if let Some(header) = missing_header(first) {
         let what = format!("<{header}>");
         if let Some(name) = libraries::with_header(header) {

@@ -4,14 +4,14 @@ use super::{options, publish};
 use crate::{
     bench::bundle::Bundle,
     engine::Store,
-    results::{Results, Run, RunStatus, merge::merge},
+    results::{Results, Run, merge::merge},
     run::{self, Wanted},
-    spec::{EngineSettings, lock::Lock},
+    spec::lock::Lock,
 };
 use anyhow::{Result, bail};
 use std::{
     cell::RefCell,
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, HashSet},
     path::PathBuf,
     rc::Rc,
     time::Instant,
@@ -53,24 +53,25 @@ pub async fn run(args: Args) -> Result<u8> {
     let cells = RefCell::new(std::mem::take(&mut results.cells));
     let time = async |host: &run::Host, stop: futures::future::LocalBoxFuture<'_, ()>| {
         results.run.engine = host.toolchains.engine.kind().to_string();
-        let gpus = run::choose_gpus(host, &args.gpu).await?;
+        let gpus = run::choose_gpus(&*host.toolchains.engine, &args.gpu).await?;
         let why = gpus.as_ref().err().map_or("the run ended before its turn", String::as_str);
-        cells
-            .borrow_mut()
-            .iter_mut()
-            .for_each(|cell| cell.run = Some(Box::new(Run::new(RunStatus::NotRun, Some(format!("Not run: {why}."))))));
+        let timed: HashSet<_> =
+            programs.iter().filter(|program| program.bench.is_some()).map(|program| &program.cell).collect();
+        for cell in cells.borrow_mut().iter_mut() {
+            cell.run = Some(Box::new(Run::not_run(why, timed.contains(&cell.id) && args.gpu != [run::NO_GPU])));
+        }
+        let timer = host.timer(results.timing);
         if let Ok(gpus) = gpus {
             results.run.interrupted = tokio::select! {
-                () = run::time(host, &cells, &programs, &gpus, results.timing) => false,
+                () = timer.run(&cells, &programs, &gpus) => false,
                 () = stop => true,
             };
             results.gpus = gpus;
         }
         Ok(())
     };
-    args.engine
-        .with_store(store.clone(), &EngineSettings::default(), Lock::default(), Wanted::Images(images), time)
-        .await?;
+    let wanted = Wanted { images, gpus: Some(&args.gpu), ..Wanted::default() };
+    args.engine.with_store(store.clone(), Lock::default(), wanted, time).await?;
     results.cells = cells.into_inner();
     (results.run.timing_only, results.run.started, results.run.seconds) =
         (true, run::now(), started.elapsed().as_secs_f64().round());

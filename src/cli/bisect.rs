@@ -3,11 +3,11 @@
 use super::{diff::Format, options, print, progress};
 use crate::{
     build::Builder,
-    explain::listed,
     plan::Plan,
     run::bisect::{Bisection, bisect},
     spec::lock::LockMode,
     toolchain::Toolkit,
+    words::listed,
 };
 
 #[derive(clap::Args)]

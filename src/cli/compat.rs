@@ -1,5 +1,6 @@
 //! `matrix compat`: the compatibility tables, and answers from them.
 
+use super::outputs;
 use crate::{
     compat::{
         Catalog, Driver, Format, Host, Measured, Os, Question, Studios, Verdict, View,
@@ -118,9 +119,11 @@ fn regenerated(path: &Path, args: &Args) -> anyhow::Result<Measured> {
 }
 
 fn write_all(view: &View, folder: &Path) -> anyhow::Result<()> {
-    fs_err::create_dir_all(folder)?;
     for format in Format::value_variants() {
-        fs_err::write(folder.join(format.file_name()), view.render(*format, DEFAULT_WIDTH)?)?;
+        outputs::claim(&folder.join(format.file_name()), outputs::is_report)?;
+    }
+    for format in Format::value_variants() {
+        crate::files::write_whole(&folder.join(format.file_name()), view.render(*format, DEFAULT_WIDTH)?.as_bytes())?;
     }
     note(&format!("Wrote every format to {}", folder.display()));
     Ok(())

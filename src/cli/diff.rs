@@ -6,7 +6,7 @@ use crate::{
     explain::defaults::differences,
     results::Severity,
     run::Wanted,
-    spec::{EngineSettings, Toolkits, lock::Lock},
+    spec::lock::Lock,
     toolchain::{Compiler, Toolkit},
 };
 use serde_json::json;
@@ -36,10 +36,9 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<u8> {
-    let wanted = Wanted::Toolkits(vec![Toolkits::One(args.from), Toolkits::One(args.to)]);
     let needs = [args.from, args.to].map(|toolkit| Need::new(toolkit, args.compiler));
-    let settings = EngineSettings::default();
-    let ask = args.engine.with(&settings, Lock::default(), wanted, async |host, stop| {
+    let wanted = Wanted { toolchains: needs.to_vec(), ..Wanted::default() };
+    let ask = args.engine.with(Lock::default(), wanted, async |host, stop| {
         until(stop, async { Ok(futures::try_join!(host.toolchains.get(&needs[0]), host.toolchains.get(&needs[1]))?) })
             .await
     });

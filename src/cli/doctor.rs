@@ -4,14 +4,14 @@ use super::print;
 use crate::{
     bench::gpu,
     engine::{
-        Attempt, Store,
+        Attempt, Engine, Need, Parts, Store,
         docker::{Docker, GpuAccess},
-        local::Parts,
     },
-    explain::listed,
+    notice::Notify,
     results::Gpu,
     spec::{EngineSettings, lock::Lock},
-    toolchain::{Toolkit, published},
+    toolchain::{Compiler, Toolkit, published},
+    words::listed,
 };
 use indicatif::DecimalBytes;
 use std::{path::Path, rc::Rc};
@@ -40,7 +40,7 @@ impl Checkup {
 
 /// The Docker engine, for commands that have no matrix file.
 pub async fn docker(store: &Rc<Store>) -> Attempt<Docker> {
-    let (lock, quiet) = (Rc::new(Lock::default()), Rc::new(drop));
+    let (lock, quiet) = (Rc::new(Lock::default()), Notify::silent());
     let parts = Rc::new(Parts::new(store.clone(), lock.clone(), None, quiet.clone()));
     Docker::connect(EngineSettings::default(), store.clone(), lock, parts, quiet, GpuAccess::Auto).await
 }
@@ -48,13 +48,9 @@ pub async fn docker(store: &Rc<Store>) -> Attempt<Docker> {
 /// Exits 0 whatever it finds: a host with no Docker or no GPU can still build.
 pub async fn run(_: Args) -> anyhow::Result<u8> {
     let (store, mut checkup) = (Rc::new(Store::open()?), Checkup::default());
-    let disk = rustix::fs::statvfs(store.root())?;
-    let room = format!(
-        "disk: {} free for the cache in {}",
-        DecimalBytes(disk.f_bavail * disk.f_frsize),
-        store.root().display()
-    );
-    if disk.f_bavail * disk.f_frsize < ROOM_WANTED {
+    let free = crate::files::free_space(store.root())?;
+    let room = format!("disk: {} free for the cache in {}", DecimalBytes(free), store.root().display());
+    if free < ROOM_WANTED {
         checkup.problem(
             room,
             "a toolchain takes up to 2 GB; run `matrix clean`, or point MATRIX_CACHE_DIR at a larger disk",
@@ -96,9 +92,10 @@ async fn check_docker(checkup: &mut Checkup, store: &Rc<Store>, has_gpu: bool) {
         }
     };
     checkup.fine(format!("Docker: Engine {}", info.server_version.as_deref().unwrap_or("of unknown version")));
-    match docker.can_have(Toolkit::new(13, 0)).await {
-        Ok(()) => checkup.fine("Docker: nvidia/cuda images can be had".into()),
-        Err(why) => checkup.problem(
+    let forecast = docker.forecast(&[Need::new(Toolkit::new(13, 0), Compiler::gcc(13))], &[]).await;
+    match forecast.troubles.first().cloned().or(forecast.fits().err()) {
+        None => checkup.fine("Docker: nvidia/cuda images can be had".into()),
+        Some(why) => checkup.problem(
             format!("Docker: {why}"),
             "`docker login`, or name a mirror in [docker] image; until then --engine auto takes the local engine",
         ),

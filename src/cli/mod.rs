@@ -9,6 +9,7 @@ mod doctor;
 mod explain;
 mod init;
 mod options;
+mod outputs;
 mod plan;
 mod progress;
 mod publish;

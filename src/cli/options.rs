@@ -5,9 +5,9 @@ use crate::{
     engine::{Store, docker::GpuAccess},
     plan::Scope,
     results::Shard,
-    run::{EngineChoice, Host, HostOptions, Wanted},
+    run::{EngineChoice, Fetching, Host, HostOptions, Wanted},
     spec::{
-        Compilers, EngineSettings, Rule, Spec, Toolkits,
+        Compilers, Rule, Spec, Toolkits,
         lock::{Lock, LockMode},
     },
     toolchain::{Arch, Standard},
@@ -37,39 +37,37 @@ impl Engine {
     /// Opens the engine, does `work`, and removes what was started however that ends. `work` is given the signal to stop.
     pub async fn with<T>(
         &self,
-        settings: &EngineSettings,
         lock: Lock,
-        wanted: Wanted,
+        wanted: Wanted<'_>,
         work: impl AsyncFnOnce(&Host, LocalBoxFuture<()>) -> Result<T>,
     ) -> Result<T> {
-        self.with_store(Rc::new(Store::open()?), settings, lock, wanted, work).await
+        self.with_store(Rc::new(Store::open()?), lock, wanted, work).await
     }
 
     pub async fn with_store<T>(
         &self,
         store: Rc<Store>,
-        settings: &EngineSettings,
         lock: Lock,
-        wanted: Wanted,
+        wanted: Wanted<'_>,
         work: impl AsyncFnOnce(&Host, LocalBoxFuture<()>) -> Result<T>,
     ) -> Result<T> {
         let stop = stop_signal()?;
         let jobs = self.jobs.or(std::thread::available_parallelism().ok()).map_or(1, NonZero::get);
         let options = HostOptions { engine: self.engine, jobs, gpu_access: self.gpu_access };
-        let host = until(stop.clone(), async {
-            Ok(Host::open(store, settings, lock, wanted, options, progress::events()).await?)
-        })
-        .await?;
+        let host =
+            until(stop.clone(), async { Ok(Host::open(store, lock, wanted, options, progress::events()).await?) })
+                .await?;
         let outcome = work(&host, stop.boxed_local()).await;
         (host.events)(crate::run::Event::BuildsDone);
         host.toolchains.engine.close().await;
         outcome
     }
 
-    /// The same for a matrix file, with the work abandoned at a signal.
+    /// The same for a command that takes a matrix's toolchains as it finds it needs them. A signal abandons the work.
     pub async fn on<T>(&self, spec: &Spec, mode: LockMode, work: impl AsyncFnOnce(&Host) -> Result<T>) -> Result<T> {
-        let (lock, wanted) = (Lock::open(&spec.path, mode)?, Wanted::Toolkits(spec.toolkits.clone()));
-        self.with(&spec.engines, lock, wanted, async |host, stop| until(stop, work(host)).await).await
+        let cells = Some((&Scope::default(), None));
+        let wanted = Wanted { spec: Some(spec), cells, fetching: Fetching::AsNeeded, ..Wanted::default() };
+        self.with(Lock::open(&spec.path, mode)?, wanted, async |host, stop| until(stop, work(host)).await).await
     }
 }
 
@@ -118,7 +116,7 @@ impl Matrix {
             reason: None,
         };
         if let Some(name) = self.target.iter().find(|name| spec.target(name).is_none()) {
-            let known = crate::explain::listed(spec.targets.iter().map(|target| &target.name));
+            let known = crate::words::listed(spec.targets.iter().map(|target| &target.name));
             bail!("--target {name}: {} has only {known}", self.file.display());
         }
         if spec.is_implicit() {

@@ -1,11 +1,12 @@
 //! `matrix plan`
 
-use super::{options, print, progress};
+use super::{Interrupted, options, print, progress, until};
 use crate::{
     plan::{MAX_GITHUB_JOBS, Plan, assign_shards},
     probe::Resolved,
     results::{Coordinates, Shard},
-    spec::lock::LockMode,
+    run::{Fetching, Host, Wanted},
+    spec::lock::{Lock, LockMode},
 };
 use serde_json::{Value, json};
 use std::collections::{BTreeMap, BTreeSet};
@@ -37,11 +38,18 @@ pub struct Args {
 
 pub async fn run(args: Args) -> anyhow::Result<u8> {
     let (spec, scope) = args.matrix.load()?;
-    let resolved = match Resolved::literal(&spec).filter(|_| !scope.pairwise) {
-        Some(resolved) => resolved,
-        None => {
-            args.engine.on(&spec, LockMode::Prefer, async |host| Ok(host.resolve(&spec, scope.pairwise).await?)).await?
+    let cells = Some((&scope, args.shard));
+    let wanted = Wanted { spec: Some(&spec), cells, gpus: Some(&[]), fetching: Fetching::Nothing, ..Wanted::default() };
+    let ask = async |host: &Host| Ok((host.resolve(&spec, scope.pairwise).await?, Some(host.forecast.clone())));
+    let lock = Lock::open(&spec.path, LockMode::Prefer)?;
+    let asked = args.engine.with(lock, wanted, async |host, stop| until(stop, ask(host)).await).await;
+    // A matrix that names everything outright can be planned on a host that could not build it.
+    let (resolved, forecast) = match (asked, Resolved::literal(&spec).filter(|_| !scope.pairwise)) {
+        (Err(error), Some(resolved)) if !error.is::<Interrupted>() => {
+            progress::say(&format!("what a run would download is not known: {error:#}"));
+            (resolved, None)
         }
+        (asked, _) => asked?,
     };
     let mut plan = Plan::new(&spec, &resolved, &scope)?;
     args.shard.inspect(|shard| plan.keep(*shard));
@@ -51,7 +59,9 @@ pub async fn run(args: Args) -> anyhow::Result<u8> {
             let cells: Vec<_> = plan.cells.iter().map(|cell| entry(&cell.at, &cell.target, None)).collect();
             let left_out: Vec<_> =
                 plan.left_out.iter().map(|left| entry(&left.cell, &left.target, Some(&left.reason))).collect();
-            serde_json::to_string_pretty(&json!({ "schema": 1, "cells": cells, "left_out": left_out }))?
+            serde_json::to_string_pretty(
+                &json!({ "schema": 1, "cells": cells, "left_out": left_out, "forecast": forecast }),
+            )?
         }
         Format::Github => github(&plan, args.shards).to_string(),
     })

@@ -1,13 +1,22 @@
-//! Draws a run's events on standard error: a bar on a terminal, plain lines elsewhere.
+//! Draws a run's events on standard error: bars on a terminal, plain lines elsewhere.
 
-use crate::run::{Event, Events};
-use indicatif::{ProgressBar, ProgressStyle};
+use crate::{
+    notice::{Notice, Unit, bytes},
+    results::Cell,
+    run::{Event, Events},
+};
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use std::{
-    cell::{Cell, RefCell},
+    cell::RefCell,
+    collections::{HashMap, HashSet},
     io::{IsTerminal, Write},
     rc::Rc,
-    time::Duration,
+    time::{Duration, Instant},
 };
+
+/// Between two lines on one piece of work, where there is no terminal.
+const LINE_INTERVAL: Duration = Duration::from_secs(5);
+const CELLS: &str = "cells";
 
 pub fn in_actions() -> bool {
     std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true")
@@ -23,37 +32,82 @@ pub fn say(text: &str) {
 }
 
 pub fn events() -> Events {
-    let bar: RefCell<Option<ProgressBar>> = RefCell::default();
-    let (done, total) = (Cell::new(0), Cell::new(0));
-    Rc::new(move |event| {
-        let shown = bar.borrow().clone();
-        match (event, shown) {
-            (Event::Note(note), Some(bar)) => bar.suspend(|| say(&note)),
-            (Event::Note(note), None) => say(&note),
-            (Event::Planned(cells), _) if std::io::stderr().is_terminal() => {
-                let style = ProgressStyle::with_template("{elapsed:>4} {bar:24} {pos}/{len} {wide_msg}")
-                    .expect("a fixed template");
-                let new = ProgressBar::new(cells as u64).with_style(style);
-                new.enable_steady_tick(Duration::from_millis(500));
-                bar.replace(Some(new));
+    let display = RefCell::new(Display { terminal: std::io::stderr().is_terminal(), ..Display::default() });
+    Rc::new(move |event| display.borrow_mut().show(event))
+}
+
+#[derive(Default)]
+struct Display {
+    terminal: bool,
+    screen: MultiProgress,
+    bars: HashMap<String, ProgressBar>,
+    last_lines: HashMap<String, Instant>,
+    /// Many jobs can wait for one thing.
+    said: HashSet<String>,
+    finished: u64,
+    planned: u64,
+}
+
+impl Display {
+    fn show(&mut self, event: Event) {
+        match event {
+            Event::Notice(Notice::Note(note)) => {
+                if self.said.insert(note.clone()) {
+                    self.screen.suspend(|| say(&note));
+                }
             }
-            (Event::Planned(cells), _) => total.set(cells),
-            (Event::Finished(cell), Some(bar)) => {
+            Event::Notice(Notice::Progress { what, done, total, unit }) => self.progress(&what, done, total, unit),
+            Event::Planned(cells) => {
+                self.planned = cells as u64;
+                if self.terminal {
+                    self.bar(CELLS, "{elapsed:>4} {bar:24} {pos}/{len} {wide_msg}").set_length(cells as u64);
+                }
+            }
+            Event::Finished(cell) => self.finish(cell),
+            Event::BuildsDone => self.bars.drain().for_each(|(_, bar)| bar.finish_and_clear()),
+        }
+    }
+
+    fn bar(&mut self, name: &str, template: &str) -> &ProgressBar {
+        self.bars.entry(name.to_owned()).or_insert_with(|| {
+            let style = ProgressStyle::with_template(template).expect("a fixed template");
+            let bar = self.screen.add(ProgressBar::new(0).with_style(style).with_message(name.to_owned()));
+            bar.enable_steady_tick(Duration::from_millis(500));
+            bar
+        })
+    }
+
+    fn finish(&mut self, cell: &Cell) {
+        self.finished += 1;
+        match self.bars.get(CELLS) {
+            Some(bar) => {
                 bar.set_message(format!("{} {}", cell.status, cell.id));
                 bar.inc(1);
             }
-            (Event::Finished(cell), None) => {
-                done.set(done.get() + 1);
-                say(&format!(
-                    "[{}/{}] {:<11} {}{}",
-                    done.get(),
-                    total.get(),
-                    cell.status,
-                    cell.id,
-                    if cell.cached { " (cached)" } else { "" }
-                ));
+            None => {
+                let cached = if cell.cached { " (cached)" } else { "" };
+                say(&format!("[{}/{}] {:<11} {}{cached}", self.finished, self.planned, cell.status, cell.id));
             }
-            (Event::BuildsDone, _) => drop(bar.take().inspect(ProgressBar::finish_and_clear)),
         }
-    })
+    }
+
+    fn progress(&mut self, what: &str, done: u64, total: u64, unit: Unit) {
+        let counted = match unit {
+            Unit::Bytes => format!("{} of {}", bytes(done), bytes(total)),
+        };
+        if done >= total {
+            self.last_lines.remove(what);
+            self.bars.remove(what).inspect(ProgressBar::finish_and_clear);
+        } else if self.terminal {
+            let bar = self.bar(what, "{elapsed:>4} {bar:24} {prefix} {wide_msg}");
+            bar.update(|state| (state.set_len(total), state.set_pos(done)).0);
+            bar.set_prefix(counted);
+        } else {
+            let last = self.last_lines.entry(what.to_owned()).or_insert_with(Instant::now);
+            if last.elapsed() >= LINE_INTERVAL {
+                *last = Instant::now();
+                say(&format!("{what}: {counted}"));
+            }
+        }
+    }
 }

@@ -1,10 +1,10 @@
 //! Judges results and writes every report of them.
 
-use super::{print, progress};
+use super::{outputs, print, progress};
 use crate::{
     files,
     report::{self, History},
-    results::{Results, merge::merge},
+    results::{RESULTS_FILE, Results, merge::merge},
     run,
 };
 use anyhow::{Context, Result};
@@ -17,7 +17,23 @@ use std::{
 
 const TERMINAL_WIDTH: usize = 120;
 
+type Render = fn(&Results, &History) -> String;
+/// Beside `results.json`, and `release-log.md`, which is shared with the user.
+const REPORTS: [(&str, Render); 5] = [
+    ("report.md", |results, _| report::markdown(results)),
+    ("report.html", report::html),
+    ("junit.xml", |results, _| report::junit(results)),
+    ("cells.csv", |results, _| report::csv(results)),
+    ("timings.csv", |results, _| report::timings_csv(results)),
+];
+
+fn claim(out: &Path) -> Result<()> {
+    let mut names = REPORTS.iter().map(|(name, _)| *name).chain([RESULTS_FILE]);
+    names.try_for_each(|name| outputs::claim(&out.join(name), outputs::is_report))
+}
+
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct Args {
     /// The folder for the reports [default: reports/<matrix name>]
     #[arg(long, short, value_name = "DIR")]
@@ -38,13 +54,14 @@ pub struct Publisher {
 }
 
 impl Args {
-    /// Fails before any work is done if the baseline cannot be read or the folder cannot be made.
+    /// Fails before any work is done  if the baseline cannot be read, or the folder cannot take the reports.
     pub fn prepare(&self, name: &str) -> Result<Publisher> {
         let name = if name.is_empty() || name.contains('/') || name.starts_with('.') { "results" } else { name };
         let out = self.out.clone().unwrap_or_else(|| Path::new("reports").join(name));
         let baseline = self.baseline.as_deref().map(Results::read).transpose().context("--baseline")?;
         self.history.as_deref().map(History::read).transpose().context("--history")?;
         fs_err::create_dir_all(&out)?;
+        claim(&out)?;
         Ok(Publisher { out, baseline, history: self.history.clone(), since: SystemTime::now() })
     }
 }
@@ -112,7 +129,8 @@ impl Publisher {
         // Two runs into one folder must not leave a mixture of their reports.
         let folder = fs_err::File::open(&self.out)?;
         let _ = folder.file().lock();
-        files::write_with(&self.out.join("results.json"), |file| {
+        claim(&self.out)?;
+        files::write_with(&self.out.join(RESULTS_FILE), |file| {
             serde_json::to_writer(&mut *file, results)?;
             Ok(writeln!(file)?)
         })?;
@@ -123,42 +141,28 @@ impl Publisher {
             }
             history = History::read(folder)?;
         }
-        let notes = self.out.join("release-log.md");
-        let notes = notes.exists().then(|| fs_err::read(&notes)).transpose()?;
-        let notes = notes.as_ref().map(|bytes| encoding_rs::UTF_8.decode(bytes).0);
-        let reports: [(&str, &dyn Fn() -> String); 6] = [
-            ("report.md", &|| report::markdown(results)),
-            ("report.html", &|| report::html(results, &history)),
-            ("junit.xml", &|| report::junit(results)),
-            ("cells.csv", &|| report::csv(results)),
-            ("timings.csv", &|| report::timings_csv(results)),
-            ("release-log.md", &|| report::release_log(results, notes.as_deref())),
-        ];
-        for (name, render) in reports {
-            files::write_whole(&self.out.join(name), render().as_bytes())?;
+        for (name, render) in REPORTS {
+            files::write_whole(&self.out.join(name), render(results, &history).as_bytes())?;
         }
+        outputs::edit_notes(&self.out.join("release-log.md"), |notes| report::release_log(results, notes))?;
         self.tidy(results);
         Ok(())
     }
 
-    /// Removes earlier runs' attachments and half-written files, known by their names. Newer ones may be another run's.
+    /// Removes earlier runs' attachments and half-written files. Newer ones may be another run's.
     fn tidy(&self, results: &Results) {
         let kept = attachments(results);
         for folder in ["", "logs", "code"] {
             for entry in std::fs::read_dir(self.out.join(folder)).into_iter().flatten().flatten() {
                 let name = entry.file_name().to_string_lossy().into_owned();
-                let by_hash = !folder.is_empty()
-                    && name
-                        .split_once('.')
-                        .is_some_and(|(hash, _)| hash.len() == 32 && hash.chars().all(|c| c.is_ascii_hexdigit()));
                 let written = entry.metadata().and_then(|file| file.modified());
                 let (partial, age) = (
                     name.starts_with(files::PARTIAL),
                     if folder.is_empty() { Duration::ZERO } else { Duration::from_hours(1) },
                 );
-                if (by_hash || partial)
-                    && !kept.contains(Path::new(folder).join(&name).as_path())
+                if !kept.contains(Path::new(folder).join(&name).as_path())
                     && written.is_ok_and(|time| time + age < self.since)
+                    && (partial || !folder.is_empty() && outputs::is_attachment(&entry.path()))
                 {
                     let _ = std::fs::remove_file(entry.path());
                 }

@@ -1,7 +1,8 @@
 //! `matrix run`
 
-use super::{options, publish};
+use super::{options, outputs, publish};
 use crate::{
+    bench::bundle::Bundle,
     results::Shard,
     run::{self, Wanted},
     spec::lock::{Lock, LockMode},
@@ -51,8 +52,9 @@ pub async fn run(args: Args) -> anyhow::Result<u8> {
     };
     let lock = Lock::open(&spec.path, mode)?;
     let publisher = args.output.prepare(&spec.name())?;
-    let named = if scope.filter.toolkits.is_empty() { &spec.toolkits } else { &scope.filter.toolkits };
-    let wanted = Wanted::Toolkits(named.clone());
+    if let Some(path) = &args.bundle {
+        outputs::claim(path, Bundle::is_one)?;
+    }
     let options = run::Options {
         scope,
         shard: args.shard,
@@ -64,9 +66,13 @@ pub async fn run(args: Args) -> anyhow::Result<u8> {
         batch: !args.no_batch,
         gpus: args.gpu,
     };
-    let results = args
-        .engine
-        .with(&spec.engines, lock, wanted, async |host, stop| run::run(host, spec.clone(), &options, stop).await)
-        .await?;
+    let wanted = Wanted {
+        spec: Some(&spec),
+        cells: Some((&options.scope, options.shard)),
+        gpus: options.bundle.is_none().then_some(&options.gpus),
+        ..Wanted::default()
+    };
+    let results =
+        args.engine.with(lock, wanted, async |host, stop| run::run(host, spec.clone(), &options, stop).await).await?;
     publisher.publish(results)
 }

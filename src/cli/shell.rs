@@ -3,11 +3,12 @@
 use super::{options, progress, until};
 use crate::{
     build::{Builder, Tweak},
+    engine::Need,
     plan::{Plan, Planned},
     results::{Coordinates, Variant},
-    run::{Host, Wanted},
+    run::{Fetching, Host, Wanted},
     spec::{
-        Spec, Toolkits,
+        Spec,
         lock::{Lock, LockMode},
     },
 };
@@ -34,8 +35,10 @@ pub async fn run(args: Args) -> Result<u8> {
         .as_deref()
         .map(|id| parse(id, &spec).with_context(|| format!("`{id}` is not a cell's id; `matrix plan` lists them")))
         .transpose()?;
-    let wanted =
-        Wanted::Toolkits(named.as_ref().map_or(spec.toolkits.clone(), |cell| vec![Toolkits::One(cell.at.toolkit)]));
+    let need = named.as_ref().and_then(|cell| Some(Need::of(spec.target(&cell.target)?, &cell.at)));
+    let (cells, fetching) =
+        if need.is_some() { (None, Fetching::All) } else { (Some((&scope, None)), Fetching::AsNeeded) };
+    let wanted = Wanted { spec: Some(&spec), cells, fetching, toolchains: Vec::from_iter(need), ..Wanted::default() };
     let open = async |host: &Host| {
         let cell = match named {
             Some(cell) => cell,
@@ -62,7 +65,7 @@ pub async fn run(args: Args) -> Result<u8> {
         ))
     };
     args.engine
-        .with(&spec.engines, Lock::open(&spec.path, LockMode::Prefer)?, wanted, async |host, stop| {
+        .with(Lock::open(&spec.path, LockMode::Prefer)?, wanted, async |host, stop| {
             let stop = futures::FutureExt::shared(stop);
             let (workspace, script) = until(stop.clone(), open(host)).await?;
             let attend = async { Ok(workspace.attend(&script).await? as u8) };

@@ -1,22 +1,28 @@
 //! Provides a toolchain and runs commands in it.
 
 pub mod docker;
+mod forecast;
+mod images;
 mod inputs;
 pub mod local;
 mod log;
 mod once;
+mod packages;
 mod slots;
 mod store;
 mod trouble;
 
+pub use forecast::{Forecast, cheaper};
 pub use inputs::{Input, unpack};
 pub use once::Once;
+pub use packages::Parts;
 pub use slots::{Slots, quiet_host};
 pub use store::{Keep, Store};
 pub use trouble::{Attempt, Trouble, retry};
 
 use crate::{
-    results::Pin,
+    results::{Coordinates, Pin},
+    spec::Target,
     toolchain::{Compiler, Toolkit},
 };
 use async_trait::async_trait;
@@ -24,7 +30,6 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
     path::PathBuf,
-    rc::Rc,
     time::Duration,
 };
 
@@ -48,6 +53,17 @@ pub trait Engine {
     async fn toolkits(&self) -> Attempt<BTreeSet<Toolkit>>;
 
     async fn compilers(&self) -> Attempt<BTreeSet<Compiler>>;
+
+    /// Tells it of every toolchain in the matrix, so that it can keep their surroundings alike.
+    fn expect(&self, _matrix: &BTreeSet<(Toolkit, Compiler)>) {}
+
+    /// Whether its commands run on another host, whose GPUs are not this one's.
+    fn is_remote(&self) -> bool {
+        false
+    }
+
+    /// What it lacks for these toolchains, and for running programs in these images. Downloads nothing.
+    async fn forecast(&self, needs: &[Need], images: &[String]) -> Forecast;
 
     /// Installs or builds whatever is missing.
     async fn provide(&self, need: &Need) -> Attempt<Provision>;
@@ -77,10 +93,7 @@ pub trait Workspace {
     async fn attend(&self, script: &Script) -> Attempt<i32>;
 }
 
-/// Tells the user of a slow step.
-pub type Notify = Rc<dyn Fn(String)>;
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Need {
     pub toolkit: Toolkit,
     pub compiler: Compiler,
@@ -92,6 +105,15 @@ pub struct Need {
 impl Need {
     pub fn new(toolkit: Toolkit, compiler: Compiler) -> Self {
         Self { toolkit, compiler, distro: None, libraries: BTreeSet::new(), packages: BTreeSet::new() }
+    }
+
+    pub fn of(target: &Target, at: &Coordinates) -> Self {
+        Self {
+            distro: at.variant.get("distro").cloned(),
+            libraries: target.libraries.clone(),
+            packages: target.packages.clone(),
+            ..Self::new(at.toolkit, at.compiler)
+        }
     }
 }
 
@@ -126,6 +148,8 @@ pub struct Provision {
     pub aliases: Vec<(String, String)>,
     /// The optional libraries that it has; `None` for a whole toolkit.
     pub libraries: Option<BTreeSet<String>>,
+    /// The base image's, as its tags spell it.
+    pub distro: Option<String>,
     pub toolkit_origin: String,
     pub compiler_origin: String,
     pub pins: Vec<Pin>,

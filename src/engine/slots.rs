@@ -1,15 +1,19 @@
 //! Who gets the processor: the longest waiting job first, and no compile while any run on this host is timing.
 
-use crate::files::{FileLock, Hold};
+use crate::{
+    file_lock::{FileLock, Hold},
+    notice::Notify,
+};
 use std::{
     cell::{Cell, RefCell},
-    io,
+    os::unix::fs::PermissionsExt,
     path::PathBuf,
 };
 use tokio::sync::oneshot;
 
 pub struct Slots {
     pub count: usize,
+    notify: Notify,
     free: Cell<usize>,
     waiting: RefCell<Vec<(u64, oneshot::Sender<()>)>>,
 }
@@ -20,8 +24,8 @@ pub struct Slot<'a> {
 }
 
 impl Slots {
-    pub fn new(count: usize) -> Self {
-        Self { count, free: Cell::new(count), waiting: RefCell::default() }
+    pub fn new(count: usize, notify: Notify) -> Self {
+        Self { count, notify, free: Cell::new(count), waiting: RefCell::default() }
     }
 
     /// Of those waiting, the one of most `weight` goes next.
@@ -35,9 +39,8 @@ impl Slots {
             free => self.free.set(free - 1),
         }
         let mut slot = Slot { slots: self, _compiling: None };
-        // Without these locks a compile is still right, so a host that cannot give them does not stop one.
-        let _no_timing = FileLock::wait(&host_lock("timing"), Hold::Alone).await;
-        slot._compiling = FileLock::wait(&host_lock("compiling"), Hold::Shared).await.ok();
+        let _no_timing = host_lock("timing", Hold::Alone, "timing benchmarks", &self.notify).await;
+        slot._compiling = host_lock("compiling", Hold::Shared, "timing benchmarks", &self.notify).await;
         slot
     }
 }
@@ -55,16 +58,22 @@ impl Drop for Slot<'_> {
 }
 
 /// Takes `gpu` from other runs, holds back their next compiles, and waits for those under way.
-pub async fn quiet_host(gpu: &str) -> io::Result<[FileLock; 2]> {
-    let own = FileLock::wait(&host_lock(&crate::files::hash(gpu)), Hold::Alone).await?;
-    let timing = FileLock::wait(&host_lock("timing"), Hold::Shared).await?;
-    FileLock::wait(&host_lock("compiling"), Hold::Alone).await?;
-    Ok([own, timing])
+pub async fn quiet_host(gpu: &str, notify: &Notify) -> [Option<FileLock>; 2] {
+    let own = host_lock(&crate::files::hash(gpu), Hold::Alone, "using the GPU", notify).await;
+    let timing = host_lock("timing", Hold::Shared, "compiling", notify).await;
+    host_lock("compiling", Hold::Alone, "compiling", notify).await;
+    [own, timing]
 }
 
-/// Not under `$TMPDIR` or the cache folder, which two runs on one host need not share.
-fn host_lock(name: &str) -> PathBuf {
-    std::env::var_os("MATRIX_LOCK_DIR").map_or("/tmp".into(), PathBuf::from).join(format!("cuda-matrix-{name}.lock"))
+/// Not under `$TMPDIR` or the cache folder, which two runs on one host need not share. A host that cannot give a
+/// lock stops no work: timing notices a busy GPU by itself.
+async fn host_lock(name: &str, hold: Hold, doing: &str, notify: &Notify) -> Option<FileLock> {
+    let folder = std::env::var_os("MATRIX_LOCK_DIR").map_or("/tmp".into(), PathBuf::from);
+    if !folder.exists() && std::fs::create_dir_all(&folder).is_ok() {
+        let _ = std::fs::set_permissions(&folder, PermissionsExt::from_mode(0o1777));
+    }
+    let lock = FileLock::wait(&folder.join(format!("cuda-matrix-{name}.lock")), hold, doing, notify).await;
+    lock.inspect_err(|error| notify.note(format!("going on without a lock against other runs: {error}"))).ok()
 }
 
 #[cfg(test)]
@@ -73,7 +82,7 @@ mod tests {
 
     #[tokio::test]
     async fn the_heaviest_waiter_goes_first() {
-        let (slots, order) = (Slots::new(1), RefCell::new(vec![]));
+        let (slots, order) = (Slots::new(1, Notify::silent()), RefCell::new(vec![]));
         let job = async |weight| {
             let _slot = slots.take(weight).await;
             order.borrow_mut().push(weight);

@@ -1,7 +1,11 @@
 //! The cache folder, shared safely between runs.
 
 use super::{Attempt, Trouble};
-use crate::files::{self, FileLock, Hold};
+use crate::{
+    file_lock::{FileLock, Hold},
+    files,
+    notice::Notify,
+};
 use anyhow::{Context, Result};
 use serde::{Serialize, de::DeserializeOwned};
 use std::{
@@ -14,7 +18,10 @@ use std::{
 #[derive(Clone, Copy)]
 pub enum Keep {
     Never,
+    /// After that it is asked again, and serves only if that fails for want of a network.
     Hours(u64),
+    /// After that it never serves.
+    AtMostHours(u64),
     Always,
 }
 
@@ -67,8 +74,8 @@ impl Store {
     }
 
     /// Guards `area/name`. Names share 4096 lock files an area, so that these need no cleaning.
-    pub async fn lock(&self, area: &str, name: &str) -> io::Result<FileLock> {
-        FileLock::wait(&self.lock_path(area, name), Hold::Alone).await
+    pub async fn lock(&self, area: &str, name: &str, notify: &Notify) -> io::Result<FileLock> {
+        FileLock::wait(&self.lock_path(area, name), Hold::Alone, &format!("making {area} in the cache"), notify).await
     }
 
     pub fn try_lock(&self, area: &str, name: &str) -> io::Result<Option<FileLock>> {
@@ -105,15 +112,20 @@ impl Store {
         }
     }
 
-    fn is_complete(&self, area: &str, name: &str) -> bool {
+    pub fn is_complete(&self, area: &str, name: &str) -> bool {
         self.path(area, name).join(".complete").exists()
     }
 
     /// The folder `toolchains/name`, filled by `fill` unless an earlier run finished doing so.
-    pub async fn installed(&self, name: &str, fill: impl AsyncFnOnce(&Path) -> Attempt<()>) -> Attempt<PathBuf> {
+    pub async fn installed(
+        &self,
+        name: &str,
+        notify: &Notify,
+        fill: impl AsyncFnOnce(&Path) -> Attempt<()>,
+    ) -> Attempt<PathBuf> {
         let path = self.path("toolchains", name);
         if !self.is_complete("toolchains", name) {
-            let _alone = self.lock("toolchains", name).await?;
+            let _alone = self.lock("toolchains", name, notify).await?;
             if !self.is_complete("toolchains", name) {
                 let _ = std::fs::remove_dir_all(&path);
                 fs_err::create_dir_all(&path)?;
@@ -124,7 +136,7 @@ impl Store {
         Ok(path)
     }
 
-    /// An answer from an earlier run, or else from `ask`. If asking fails for want of a network, an old answer serves.
+    /// An answer from an earlier run, or else from `ask`.
     pub async fn remember<T: Serialize + DeserializeOwned>(
         &self,
         question: &str,
@@ -137,7 +149,9 @@ impl Store {
         let age = path.metadata().and_then(|file| file.modified()).ok().and_then(|time| time.elapsed().ok());
         match (known, keep) {
             (Some(answer), Keep::Always) => Ok(answer),
-            (Some(answer), Keep::Hours(hours)) if age.is_some_and(|age| age < Duration::from_hours(hours)) => {
+            (Some(answer), Keep::Hours(hours) | Keep::AtMostHours(hours))
+                if age.is_some_and(|age| age < Duration::from_hours(hours)) =>
+            {
                 Ok(answer)
             }
             (known, _) => match (ask.await, known, keep) {

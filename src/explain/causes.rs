@@ -8,6 +8,7 @@ use super::{
 use crate::{
     inspect::names::untagged,
     results::{Cause, CauseKind, Cell, Diagnostic, Finding, Results, Status},
+    words::across_distros,
 };
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -106,21 +107,25 @@ pub fn groups(results: &Results) -> Vec<Group> {
 impl Group {
     /// Gives each cell the group's cause, with its own first error and nearest passing cell. Without `replace` a cell
     /// keeps the cause that it has, unless that is `unknown` and a merge has since brought a nearer passing cell.
-    pub fn assign(&self, cells: &mut [Cell], cause: &Cause, replace: bool) {
+    pub fn assign(&self, results: &mut Results, cause: &Cause, replace: bool) {
         for member in &self.members {
+            let cells = &results.cells;
             let diagnostic = symptom(&cells[member.cell]).1;
             let nearest_pass =
                 member.good.map(|(good, _)| &cells[good]).filter(|good| good.status.built()).map(Cell::at);
             let stands =
                 |known: &&Cause| !replace && (known.kind != CauseKind::Unknown || known.nearest_pass == nearest_pass);
             let cause = cells[member.cell].cause.as_deref().filter(stands).unwrap_or(cause).clone();
+            let step = member.good.and_then(|(good, _)| results.distro_step(&cells[good], &cells[member.cell]));
             let own = Cause {
+                summary: across_distros(&cause.summary, step.as_ref().filter(|_| cause.distro_step.is_none())),
+                distro_step: cause.distro_step.clone().or(step),
                 first_error: diagnostic.map(|first| first.message.clone()),
                 location: diagnostic.and_then(|first| first.user.clone()),
                 nearest_pass,
                 ..cause
             };
-            cells[member.cell].cause = Some(Arc::new(own));
+            results.cells[member.cell].cause = Some(Arc::new(own));
         }
     }
 

@@ -9,6 +9,7 @@ use crate::{
     inspect::names::short,
     results::{Cell, Change, ChangeKind, Linkage, Observed, Resources, Results, Severity},
     toolchain::Arch,
+    words::across_distros,
 };
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -29,6 +30,7 @@ pub fn find(results: &Results) -> Vec<Change> {
                 axis.value(to).trim_start_matches("CUDA "),
                 found.summary
             );
+            let summary = across_distros(&summary, results.distro_step(from, to).as_ref());
             let change = Change { target: Some(to.target.clone()), summary, ..change(from.at(), to.at(), &found) };
             changes.push(stored.get(&key(&change)).map_or(change, |known| (*known).clone()));
         }
@@ -75,8 +77,10 @@ fn of_toolchains(results: &Results, pairs: &[(&Cell, &Cell, Axis)], own: &[Chang
             compared.entry((&from.toolchain, &to.toolchain)).or_insert_with(|| defaults::differences(old, new)).iter()
         {
             let order = changes.len();
-            let first = || (order, change(neighbours::without_target(from), neighbours::without_target(to), found));
-            let (_, change) = changes.entry(found.summary.clone()).or_insert_with(first);
+            let summary = across_distros(&found.summary, results.distro_step(from, to).as_ref());
+            let [old_place, new_place] = [from, to].map(neighbours::without_target);
+            let first = || (order, Change { summary: summary.clone(), ..change(old_place, new_place, found) });
+            let (_, change) = changes.entry(summary.clone()).or_insert_with(first);
             let by_experiment =
                 found.restore.as_ref().is_some_and(|flag| undone.contains(&(to.id.as_str(), flag.as_str())));
             if (by_experiment || touches(found, from, to, new)) && !change.touches.contains(&to.target) {

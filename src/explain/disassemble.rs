@@ -2,12 +2,12 @@
 
 use super::listed;
 use crate::{
-    build::{Builder, Tweak},
-    engine::{Attempt, Input, Keep, Trouble},
+    build::Builder,
+    engine::{Attempt, Engine, Input, Keep, Need, Trouble},
     files,
     inspect::{cubin, listing, names},
     probe::Task,
-    results::{Cell, ChangeKind, Results, Severity},
+    results::{Cell, ChangeKind, Gap, GapKind, Results, Severity},
     shell,
 };
 use futures::future::join_all;
@@ -33,10 +33,12 @@ struct Compared {
 pub struct Listings {
     compared: BTreeMap<[String; 2], Compared>,
     changes: Vec<(usize, [String; 2])>,
+    gaps: Vec<Gap>,
 }
 
 impl Listings {
     pub fn apply(self, results: &mut Results) {
+        results.gaps.extend(self.gaps);
         let mut shown = BTreeSet::new();
         for (index, hashes) in &self.changes {
             let (Some(compared), change) = (self.compared.get(hashes), &mut results.changes[*index]) else { continue };
@@ -87,8 +89,16 @@ pub async fn compare(results: &Results, builder: &Builder, out: &Path) -> Listin
             .store
             .remember(&format!("diff {} {}", crate::BUILD_ID, files::hash_json(kernels)), Keep::Always, work)
             .await
+            .map_err(|trouble| Gap::new(GapKind::Disassembly, cell, trouble))
     };
-    Listings { compared: join_all(jobs.iter().map(job)).await.into_iter().flatten().flatten().collect(), changes }
+    let mut listings = Listings { compared: BTreeMap::new(), changes, gaps: vec![] };
+    for done in join_all(jobs.iter().map(job)).await {
+        match done {
+            Ok(compared) => listings.compared.extend(compared),
+            Err(gap) => listings.gaps.push(gap),
+        }
+    }
+    listings
 }
 
 /// Without the `#2` that tells apart file-local kernels of one name.
@@ -124,7 +134,13 @@ async fn listings(
         .spec
         .target(&newer.target)
         .ok_or_else(|| Trouble::Failed("the matrix file has no such target".into()))?;
-    let ready = builder.order(target, &newer.at(), Tweak::default()).await?.ready;
+    // A toolchain that is not here yet is not fetched for its disassembler alone.
+    let (toolchains, need) = (&builder.toolchains, Need::of(target, &newer.at()));
+    let missing = toolchains.engine.forecast(std::slice::from_ref(&need), &[]).await;
+    let (engine, provision): (&dyn Engine, _) = match missing.downloads.is_empty() && missing.troubles.is_empty() {
+        true => (&*toolchains.engine, toolchains.get(&need).await?.provision.clone()),
+        false => (&*toolchains.local, toolchains.local.disassembler(newer.toolkit).await?),
+    };
     let scratch = builder.toolchains.store.scratch()?;
     let (mut inputs, mut script) = (vec![], "set -e\n".to_owned());
     for (side, code) in code.iter().enumerate() {
@@ -143,10 +159,10 @@ async fn listings(
     let task = Task {
         name: &files::hash_json(images)[..12],
         inputs: &inputs,
-        script: ready.provision.script(script, Duration::from_secs(900)),
+        script: provision.script(script, Duration::from_secs(900)),
         weight: 0,
     };
-    let done = builder.toolchains.execute(&ready.provision, task).await?;
+    let done = toolchains.execute_in(engine, &provision, task).await?;
     if done.exit.code != Some(0) {
         return Err(Trouble::Failed(done.exit.log));
     }

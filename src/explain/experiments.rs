@@ -3,7 +3,7 @@
 use super::{changes, defaults};
 use crate::{
     build::{Builder, Tweak},
-    results::{Cell, ChangeKind, Linkage, Observed, Results, Severity},
+    results::{Cell, ChangeKind, Gap, GapKind, Linkage, Observed, Results, Severity},
     spec::Recipe,
 };
 use futures::future::join_all;
@@ -14,7 +14,8 @@ type Subjects = BTreeSet<(ChangeKind, String)>;
 
 /// The index of each change that a flag undoes, and the flag. One pair of cells stands for all of its target that
 /// have the same toolkits and defaults: once for symbols, and once for device code.
-pub async fn undo_changes(results: &Results, builder: &Builder) -> Vec<(usize, String)> {
+pub async fn undo_changes(results: &Results, builder: &Builder) -> (Vec<(usize, String)>, Vec<Gap>) {
+    let gaps = std::cell::RefCell::new(vec![]);
     let cells: HashMap<&str, &Cell> = results.cells.iter().map(|cell| (cell.id.as_str(), cell)).collect();
     let mut groups: BTreeMap<_, Vec<usize>> = BTreeMap::new();
     let mut flags_between = HashMap::new();
@@ -43,13 +44,18 @@ pub async fn undo_changes(results: &Results, builder: &Builder) -> Vec<(usize, S
         let first = &results.changes[members[0]];
         let (from, to) = (cells[first.from.id.as_str()], cells[first.to.id.as_str()]);
         let (old, new) = (from.observed()?, to.observed()?);
+        if let Err(trouble) = builder.order(builder.spec.target(&to.target)?, &to.at(), Tweak::default()).await {
+            gaps.borrow_mut().push(Gap::new(GapKind::Proof, to, trouble));
+            return None;
+        }
         let trial = Trial { results, builder, cell: to, old, new, device_only: *device_only };
         let open = &trial.differing(new) & &members.iter().copied().map(subject).collect();
         let undoing = trial.search(flags, open).await;
         let undone = members.iter().filter_map(|index| Some((*index, undoing.get(&subject(*index))?.clone())));
         Some(undone.collect::<Vec<_>>())
     };
-    join_all(groups.iter().map(group)).await.into_iter().flatten().flatten().collect()
+    let undone = join_all(groups.iter().map(group)).await.into_iter().flatten().flatten().collect();
+    (undone, gaps.take())
 }
 
 /// Rebuilds `cell`, which gave `new`, to see what comes back to `old`.

@@ -61,11 +61,20 @@ pub fn judge(results: &Results, baseline: Option<&Results>) -> Outcome {
             }
             _ => {}
         }
-        match cell.run.as_ref().filter(|run| run.status == RunStatus::NotRun && cell.status.built()) {
+        match cell.run.as_ref().filter(|_| cell.status.built()) {
             Some(run) if run.trouble => add(exit::INCOMPLETE, "could not be run".into()),
-            Some(_) if gate.not_run && results.run.shard.is_none() => add(exit::GATED, "had no GPU to run on".into()),
+            Some(run) if run.load_failed => {
+                add(code(gate.not_run), "could not load on the GPU that it was built for".into())
+            }
+            Some(run) if run.status == RunStatus::NotRun && gate.not_run && results.run.shard.is_none() => {
+                add(exit::GATED, "had no GPU to run on".into())
+            }
             _ => {}
         }
+    }
+    for pair in results.uncompared.iter().filter(|_| gate.changes.contains(&ChangeKind::Timing)) {
+        let what = format!("had no timing comparison, as {}", pair.reason);
+        found.entry((exit::INCOMPLETE, what)).or_default().push(&pair.to.id);
     }
     let sentence = |((code, what), cells): ((u8, String), Vec<&str>)| match cells[..] {
         [only] => (code, format!("{only} {what}.")),

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     build::{Builder, Order, Record, Tweak, flags},
-    engine::Input,
+    engine::{Attempt, Input},
     inspect::names::short,
     results::{Cause, CauseKind, Cell, Coordinates, Diagnostic, Results, Status},
     shell,
@@ -36,24 +36,17 @@ pub enum Effect {
     None,
 }
 
-pub async fn cause(results: &Results, group: &Group, builder: &Builder) -> Cause {
+pub async fn cause(results: &Results, group: &Group, builder: &Builder) -> Attempt<Cause> {
     let bad = group.bad(results);
     let (Some(target), Some(diagnostic)) = (builder.spec.target(&bad.target), causes::symptom(bad).1) else {
-        return causes::first_guess(results, group);
+        return Ok(causes::first_guess(results, group));
     };
-    let untried = |why: String| Cause { experiments: vec![why], ..causes::first_guess(results, group) };
-    let order = match builder.order(target, &bad.at(), Tweak::default()).await {
-        Ok(order) => order,
-        Err(trouble) => return untried(format!("Could not rebuild it: {trouble}.")),
-    };
+    let order = builder.order(target, &bad.at(), Tweak::default()).await?;
     let inquiry = Inquiry { results, group, builder, bad, order, diagnostic, tried: RefCell::default() };
     // The control. Results may come from another machine, another day or a flaky build.
-    match builder.experiment(target, &bad.at(), Tweak::default()).await {
-        Ok(record) if inquiry.shows_in(&record) => {}
-        Ok(_) => {
-            return untried("Rebuilt unchanged: it does not happen here, so no experiment can prove a cause.".into());
-        }
-        Err(trouble) => return untried(format!("Could not rebuild it: {trouble}.")),
+    if !inquiry.shows_in(&builder.experiment(target, &bad.at(), Tweak::default()).await?) {
+        let why = "Rebuilt unchanged: it does not happen here, so no experiment can prove a cause.";
+        return Ok(Cause { experiments: vec![why.into()], ..causes::first_guess(results, group) });
     }
     let mut cause = inquiry.find().await.unwrap_or_else(|| causes::unknown(results, group));
     if let Some(known) =
@@ -71,7 +64,7 @@ pub async fn cause(results: &Results, group: &Group, builder: &Builder) -> Cause
             .fix
             .map(|fix| if missing.is_empty() { fix } else { format!("{fix} The same build also misses {missing}.") });
     }
-    Cause { experiments: inquiry.tried.take(), ..cause }
+    Ok(Cause { experiments: inquiry.tried.take(), ..cause })
 }
 
 pub fn proven(cause: Cause) -> Cause {

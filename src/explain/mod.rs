@@ -16,7 +16,11 @@ mod names;
 pub mod neighbours;
 mod symptom;
 
-use crate::{build::Builder, results::Results};
+use crate::{
+    build::Builder,
+    results::{Cause, Gap, GapKind, Results},
+    words::listed,
+};
 use futures::future::join_all;
 use std::path::Path;
 
@@ -24,7 +28,7 @@ use std::path::Path;
 pub fn interpret(results: &mut Results) {
     for group in causes::groups(results) {
         let cause = causes::first_guess(results, &group);
-        group.assign(&mut results.cells, &cause, false);
+        group.assign(results, &cause, false);
     }
     results.findings = causes::findings(&results.cells);
     results.changes = changes::find(results);
@@ -34,16 +38,25 @@ pub fn interpret(results: &mut Results) {
 /// `out` is the folder that holds the cells' `code`.
 pub async fn investigate(results: &mut Results, builder: &Builder, out: &Path) {
     results.changes.clear();
+    results.gaps.clear();
     interpret(results);
     let groups = causes::groups(results);
     let seen: &Results = results;
-    let (causes, undone, listings) = futures::join!(
+    let (causes, (undone, gaps), listings) = futures::join!(
         join_all(groups.iter().map(|group| inquiry::cause(seen, group, builder))),
         experiments::undo_changes(seen, builder),
         disassemble::compare(seen, builder, out),
     );
+    results.gaps.extend(gaps);
     for (group, cause) in groups.iter().zip(causes) {
-        group.assign(&mut results.cells, &cause, true);
+        let cause = cause.unwrap_or_else(|trouble| {
+            results.gaps.insert(Gap::new(GapKind::Proof, group.bad(results), &trouble));
+            Cause {
+                experiments: vec![format!("Could not rebuild it: {trouble}.")],
+                ..causes::first_guess(results, group)
+            }
+        });
+        group.assign(results, &cause, true);
     }
     listings.apply(results);
     for (index, flag) in undone {
@@ -52,15 +65,6 @@ pub async fn investigate(results: &mut Results, builder: &Builder, out: &Path) {
         change.undone_by = Some(flag);
     }
     interpret(results);
-}
-
-/// `a`, `a and b`, `a, b and c`.
-pub fn listed<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
-    let mut items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
-    match items.pop() {
-        Some(last) if !items.is_empty() => format!("{} and {last}", items.join(", ")),
-        last => last.unwrap_or_default(),
-    }
 }
 
 #[cfg(test)]

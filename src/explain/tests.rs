@@ -141,3 +141,24 @@ fn results_of_a_later_release_keep_their_unknown_kinds() {
     assert_eq!(Results::parse(&serde_json::to_vec(&results).unwrap()).unwrap(), results);
     assert!(Results::parse(br#"{ "schema": 2 }"#).unwrap_err().to_string().contains("upgrade"));
 }
+
+#[test]
+fn a_step_that_also_changes_the_distro_says_so_once() {
+    use crate::report::sample;
+    let cells = [("a", "12.4", "pass"), ("a", "13.0", "fail")].map(|(target, toolkit, status)| Cell {
+        toolchain: Some(toolkit.into()),
+        cause: None,
+        ..sample::cell(&format!("{target}/{toolkit}/gcc-13/sm_80"), status)
+    });
+    let mut results = Results { cells: cells.into(), ..Results::default() };
+    for (toolkit, distro, arch) in [("12.4", "ubuntu22.04", "sm_52"), ("13.0", "ubuntu24.04", "sm_75")] {
+        let toolchain = serde_json::json!({ "toolkit": toolkit, "compiler": "gcc-13", "toolkit_origin": "", "compiler_origin": "",
+            "distro": distro, "fingerprint": { "default_arch": arch } });
+        results.toolchains.insert(toolkit.into(), serde_json::from_value(toolchain).unwrap());
+    }
+    interpret(&mut results);
+    interpret(&mut results);
+    for summary in [&results.findings[0].cause.summary, &results.changes[0].summary] {
+        assert_eq!(summary.matches("changes the distro, from ubuntu22.04 to ubuntu24.04").count(), 1, "{summary}");
+    }
+}

@@ -7,12 +7,14 @@ pub use resolve::Resolved;
 
 use crate::{
     engine::{
-        Attempt, Engine, Exit, Input, Keep, Need, Once, Provision, Script, Slots, Store, Trouble, Workspace, retry,
+        Attempt, Engine, Exit, Forecast, Input, Keep, Need, Once, Provision, Script, Slots, Store, Trouble, Workspace,
+        local::Local, retry,
     },
+    notice::Notify,
     results::{Fingerprint, Toolchain},
     toolchain::{Arch, Compiler, Family, version_numbers},
 };
-use std::{path::PathBuf, rc::Rc, time::Duration};
+use std::{cell::RefCell, collections::HashSet, path::PathBuf, rc::Rc, time::Duration};
 
 const PROBE: &str = include_str!("probe.sh");
 
@@ -76,29 +78,49 @@ pub struct Done {
 /// An engine's toolchains, each provided and probed once.
 pub struct Toolchains {
     pub engine: Rc<dyn Engine>,
+    /// For small tools that are not worth an image.
+    pub local: Rc<Local>,
     pub store: Rc<Store>,
     pub slots: Slots,
+    pub notify: Notify,
+    /// The downloads that the user has been told of.
+    announced: RefCell<HashSet<String>>,
     ready: Once<Need, Attempt<Rc<Ready>>>,
     fingerprints: Once<String, Attempt<Fingerprint>>,
 }
 
 impl Toolchains {
-    pub fn new(engine: Rc<dyn Engine>, store: Rc<Store>, jobs: usize) -> Self {
-        Self { engine, store, slots: Slots::new(jobs), ready: Once::default(), fingerprints: Once::default() }
+    pub fn new(engine: Rc<dyn Engine>, local: Rc<Local>, store: Rc<Store>, jobs: usize, notify: Notify) -> Self {
+        let (announced, ready, fingerprints) = Default::default();
+        Self { engine, local, store, slots: Slots::new(jobs, notify.clone()), notify, announced, ready, fingerprints }
+    }
+
+    /// Tells the user of the downloads that they have not yet heard of.
+    pub fn announce(&self, forecast: &Forecast) {
+        let mut news = forecast.clone();
+        news.downloads.retain(|download| self.announced.borrow_mut().insert(download.name.clone()));
+        news.describe(self.engine.kind()).inspect(|line| self.notify.note(line));
     }
 
     pub async fn get(&self, need: &Need) -> Attempt<Rc<Ready>> {
         let make = async {
+            let forecast = self.engine.forecast(std::slice::from_ref(need), &[]).await;
+            forecast.fits()?;
+            self.announce(&forecast);
             let provision = self.engine.provide(need).await?;
             let question = format!("fingerprint {} {}", provision.identity, crate::PROBE_ID);
             let ask = self.store.remember(&question, Keep::Always, self.probe(&provision));
+            let mut fingerprint = self.fingerprints.get(question.clone(), ask).await?;
+            // Any other CMake is the host's, which can change behind a remembered answer.
+            fingerprint.cmake.take_if(|_| !need.packages.iter().any(|name| name.starts_with("cmake")));
             let record = Toolchain {
+                distro: provision.distro.clone(),
                 toolkit: need.toolkit,
                 compiler: need.compiler,
                 toolkit_origin: provision.toolkit_origin.clone(),
                 compiler_origin: provision.compiler_origin.clone(),
                 pins: provision.pins.clone(),
-                fingerprint: self.fingerprints.get(question.clone(), ask).await?,
+                fingerprint,
             };
             let extras = need.distro.iter().chain(&need.libraries).chain(&need.packages);
             let key = extras.fold(format!("{}/{}", need.toolkit, need.compiler), |key, extra| format!("{key}+{extra}"));
@@ -124,9 +146,13 @@ impl Toolchains {
 
     /// Runs a task when a slot is free.
     pub async fn execute(&self, provision: &Provision, task: Task<'_>) -> Attempt<Done> {
+        self.execute_in(&*self.engine, provision, task).await
+    }
+
+    pub async fn execute_in(&self, engine: &dyn Engine, provision: &Provision, task: Task<'_>) -> Attempt<Done> {
         let _slot = self.slots.take(task.weight).await;
         retry(|| async {
-            let workspace = self.engine.open(&provision.place, task.name, task.inputs).await?;
+            let workspace = engine.open(&provision.place, task.name, task.inputs).await?;
             let mut exit = workspace.run(&task.script).await?;
             exit.log = provision.scrub(&exit.log, workspace.root());
             Ok(Done { exit, out: workspace.outputs().await?, workspace })

@@ -39,6 +39,7 @@ pub fn fingerprint(answers: &Path) -> Result<Fingerprint, String> {
         nvcc,
         host: crate::toolchain::version_numbers(&host_version).first().map(|&major| Compiler { family, major }),
         host_version,
+        cmake: first(r"version (\S+)", &read("cmake")),
         glibc: dotted(&["__GLIBC__", "__GLIBC_MINOR__"]),
         libstdcxx: dotted(&["_GLIBCXX_RELEASE"]),
         refusal: first(r"error: (?:#error )?(?:-- )?(unsupported [^\n]*?)(?: The nvcc flag|\n)", &read("guard")),

@@ -7,6 +7,7 @@ printf '__global__ void probe(int *p) { *p = 1; }\nint main() {}\n' >../probe.cu
 "$CXX" -dM -E ../host.cpp >host-macros 2>host-errors || touch host-broken
 "$nvcc" --version >version 2>&1
 "$nvcc" --help >help 2>&1
+cmake --version >cmake 2>/dev/null
 "$CXX" -E -x c++ -D__CUDACC__ "$CUDA_HOME/include/crt/host_config.h" 2>guard >/dev/null
 
 # The first major that the guard refuses, found by posing as each in turn.

@@ -2,7 +2,7 @@
 
 use super::Toolchains;
 use crate::{
-    engine::{Attempt, Need, Trouble},
+    engine::{Attempt, Engine, Need, Trouble},
     results::Fingerprint,
     spec::{Compilers, Spec, Toolkits, lock::Lock},
     toolchain::{Compiler, Toolkit},
@@ -28,6 +28,10 @@ fn selectors(spec: &Spec) -> (Vec<Toolkits>, Vec<Compilers>) {
     (toolkits.copied().collect(), compilers.copied().collect())
 }
 
+fn asking_compiler(spec: &Spec) -> Compiler {
+    spec.engines.compilers.keys().next().copied().unwrap_or(ASKING_COMPILER)
+}
+
 impl Resolved {
     /// For a matrix that names each toolkit and compiler outright, which needs no engine.
     pub fn literal(spec: &Spec) -> Option<Self> {
@@ -42,14 +46,13 @@ impl Resolved {
             .then(|| Self { toolkits, ..Self::default() })
     }
 
-    /// With `with_limits`, also learns what each toolkit refuses.
-    pub async fn ask(spec: &Spec, toolchains: &Toolchains, lock: &Lock, with_limits: bool) -> Attempt<Self> {
+    /// All that is known with no download: the toolkits, and the compilers that are named outright or by the lock.
+    pub async fn outline(spec: &Spec, engine: &dyn Engine, lock: &Lock) -> Attempt<Self> {
         let (toolkits, compilers) = selectors(spec);
         let mut resolved = Self::default();
         for selector in toolkits {
             let list = async {
-                let series: BTreeSet<_> =
-                    toolchains.engine.toolkits().await?.into_iter().map(Toolkit::series).collect();
+                let series: BTreeSet<_> = engine.toolkits().await?.into_iter().map(Toolkit::series).collect();
                 Ok(series
                     .iter()
                     .copied()
@@ -63,9 +66,32 @@ impl Resolved {
             };
             resolved.toolkits.insert(selector.to_string(), meant);
         }
+        for &toolkit in resolved.toolkits.values().flatten() {
+            for selector in compilers.iter().filter(|selector| !matches!(selector, Compilers::One(_))) {
+                let pinned = lock.selector(&format!("{selector} for {toolkit}")).ok().flatten();
+                let meant = pinned.map(|names| names.iter().filter_map(|name| name.parse().ok()).collect());
+                resolved
+                    .compilers
+                    .insert((toolkit, selector.to_string()), meant.unwrap_or(vec![asking_compiler(spec)]));
+            }
+        }
+        Ok(resolved)
+    }
+
+    /// The toolchains that [`Self::ask`] adds to this outline's, to ask them for their limits.
+    pub fn to_ask(&self, spec: &Spec, with_limits: bool) -> Vec<Need> {
+        let asking = asking_compiler(spec);
+        let is_open =
+            |toolkit: &Toolkit| self.compilers.iter().any(|((own, _), meant)| own == toolkit && *meant == [asking]);
+        let toolkits = self.toolkits.values().flatten().filter(|toolkit| with_limits || is_open(toolkit));
+        toolkits.map(|toolkit| Need::new(*toolkit, asking)).collect()
+    }
+
+    /// With `with_limits`, also learns what each toolkit refuses.
+    pub async fn ask(spec: &Spec, toolchains: &Toolchains, lock: &Lock, with_limits: bool) -> Attempt<Self> {
+        let (mut resolved, compilers) = (Self::outline(spec, &*toolchains.engine, lock).await?, selectors(spec).1);
         let limits = async |toolkit| {
-            let asking = spec.engines.compilers.keys().next().copied().unwrap_or(ASKING_COMPILER);
-            toolchains.get(&Need::new(toolkit, asking)).await.map(|ready| ready.fingerprint().clone())
+            toolchains.get(&Need::new(toolkit, asking_compiler(spec))).await.map(|ready| ready.fingerprint().clone())
         };
         for toolkit in resolved.toolkits.values().flatten().copied().collect::<BTreeSet<_>>() {
             for &selector in &compilers {

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     group::grouped,
-    results::{Cell, Results, RunStatus, Severity, Status},
+    results::{Cell, GapKind, Results, RunStatus, Severity, Status},
     toolchain::Toolkit,
 };
 use serde::Serialize;
@@ -186,6 +186,24 @@ pub fn caveats(results: &Results) -> Vec<String> {
     if run.timing_only {
         caveats.push("These are timings alone: cells with nothing to run are not shown.".to_owned());
     }
+    for ((kind, reason), cells) in grouped(results.gaps.iter().map(|gap| ((&gap.kind, &gap.reason), &gap.cell))) {
+        let what = match kind {
+            GapKind::Proof => "Left unproven",
+            GapKind::Disassembly => "Changed kernels were not disassembled, and may differ only in encoding",
+            GapKind::Other(other) => other,
+        };
+        let cells = Some(list(cells.into_iter().flatten(), 3)).filter(|cells| !cells.is_empty());
+        caveats.push(sentence(&format!(
+            "{what}{}: {reason}",
+            cells.map(|cells| format!(" ({cells})")).unwrap_or_default()
+        )));
+    }
+    // Where nothing was timed, the performance section says why.
+    let some_timed = results.cells.iter().flat_map(|cell| &cell.run).any(|run| !run.benchmarks.is_empty());
+    let uncompared = results.uncompared.iter().filter(|_| some_timed);
+    for (reason, cells) in grouped(uncompared.map(|pair| (&pair.reason, &pair.to.id))) {
+        caveats.push(format!("Times were not compared ({}): {reason}.", list(&cells, 3)));
+    }
     caveats
 }
 
@@ -195,7 +213,7 @@ pub fn outcome(results: &Results) -> String {
         0 => "nothing gates this run",
         1 => "the run fails",
         2 => "nothing could be built",
-        3 => "some cells have no verdict",
+        3 => "some cells or comparisons have no verdict",
         130 => "interrupted",
         _ => "the run did not succeed",
     };

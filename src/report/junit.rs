@@ -47,7 +47,7 @@ fn case(cell: &Cell, gate: &Gate) -> TestCase {
     let gated = |gates: bool| if gates { failure() } else { TestCaseStatus::skipped() };
     let kind = mark::bad_run(cell).map_or(cell.status.to_string(), |run| run.status.to_string());
     let told = |status| verdict(status, &kind, mark::why(cell), &details(cell));
-    let not_run = cell.run.as_ref().filter(|run| gate.not_run && run.status == RunStatus::NotRun);
+    let not_run = cell.run.as_ref().filter(|run| gate.not_run && (run.status == RunStatus::NotRun || run.load_failed));
     let status = match (&cell.status, &cell.expected, not_run) {
         (_, Some(expected), _) if mark::broken(cell) => {
             verdict(TestCaseStatus::skipped(), &kind, &format!("Expected: {expected}"), &details(cell))

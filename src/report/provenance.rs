@@ -70,7 +70,7 @@ pub fn gpus(results: &Results) -> Vec<String> {
 }
 
 pub const TOOLCHAIN_HEADINGS: [&str; 8] =
-    ["Toolkit", "nvcc", "From", "Compiler", "Version", "From", "Host libraries", "Toolkit libraries"];
+    ["Toolkit", "nvcc", "From", "Compiler", "Version", "From", "Host libraries and tools", "Toolkit libraries"];
 
 /// A row under [`TOOLCHAIN_HEADINGS`] for each toolchain, in version order.
 pub fn toolchains(results: &Results) -> Vec<[String; 8]> {
@@ -86,6 +86,7 @@ fn toolchain_row(toolchain: &Toolchain) -> [String; 8] {
     let image = toolchain.pins.iter().find(|pin| pin.source == PinSource::Image && !pin.sha256.is_empty());
     let digest = image.map(|pin| format!(" ({})", text::cut(&pin.sha256, 20))).unwrap_or_default();
     let host = [("glibc", &seen.glibc), ("libstdc++", &seen.libstdcxx)].into_iter().filter(|(_, it)| !it.is_empty());
+    let host = host.chain(seen.cmake.as_ref().map(|version| ("CMake", version)));
     [
         toolchain.toolkit.to_string(),
         seen.nvcc.clone(),

@@ -216,6 +216,9 @@ pub struct Cause {
     pub location: Option<Location>,
     #[serde(default)]
     pub nearest_pass: Option<Coordinates>,
+    /// The distros of `nearest_pass` and of this cell, where they differ and that is no axis.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub distro_step: Option<[String; 2]>,
 }
 
 impl Cause {
@@ -230,6 +233,7 @@ impl Cause {
             first_error: None,
             location: None,
             nearest_pass: None,
+            distro_step: None,
         }
     }
 

@@ -40,6 +40,7 @@ pub fn merge(parts: Vec<(String, Results)>) -> Result<Results> {
         whole.descriptions.extend(part.descriptions);
         whole.changes.extend(part.changes);
         whole.same_code.extend(part.same_code);
+        whole.gaps.extend(part.gaps);
         whole.left_out.extend(part.left_out);
     }
     whole.left_out.retain(|left| !cells.contains_key(&left.cell.id));

@@ -51,6 +51,7 @@ use std::{
 
 /// The version of `results.json` that this release writes.
 pub const SCHEMA: u32 = 1;
+pub const RESULTS_FILE: &str = "results.json";
 const MAX_FILE_BYTES: u64 = 2 << 30;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -68,6 +69,11 @@ pub struct Results {
     pub timing: TimingRule,
     /// Every timing comparison, `same` ones included. Those that moved are in `changes` too.
     pub comparisons: Vec<Comparison>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub uncompared: Vec<Uncompared>,
+    /// What was to be looked into or proven, and was not.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub gaps: BTreeSet<Gap>,
     pub gpus: Vec<Gpu>,
     /// By the key in [`Cell::toolchain`].
     pub toolchains: BTreeMap<String, Toolchain>,
@@ -165,10 +171,31 @@ pub struct LeftOut {
     pub reason: String,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Gap {
+    pub kind: GapKind,
+    /// A clause.
+    pub reason: String,
+    /// The id of the cell that it bears on; absent if that is all of them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cell: Option<String>,
+}
+
+open_enum! {
+    /// The step that was left out.
+    GapKind { Proof = "proof", Disassembly = "disassembly" }
+}
+
+impl Gap {
+    pub fn new(kind: GapKind, cell: &Cell, reason: impl ToString) -> Self {
+        Self { kind, reason: reason.to_string(), cell: Some(cell.id.clone()) }
+    }
+}
+
 impl Results {
     /// Reads a `results.json`, or the one in a folder.
     pub fn read(path: &Path) -> anyhow::Result<Self> {
-        let path = if path.is_dir() { path.join("results.json") } else { path.to_owned() };
+        let path = if path.is_dir() { path.join(RESULTS_FILE) } else { path.to_owned() };
         if fs_err::metadata(&path)?.len() > MAX_FILE_BYTES {
             bail!("{} is larger than the limit of 2 GiB for a results file", path.display());
         }
@@ -186,6 +213,13 @@ impl Results {
             cell.id = cell.at().id_of(&cell.target);
         }
         Ok(results)
+    }
+
+    /// The two distros, where the step between two cells changes the distro though that is no axis.
+    pub fn distro_step(&self, from: &Cell, to: &Cell) -> Option<[String; 2]> {
+        let distro =
+            |cell: &Cell| self.toolchain_of(cell)?.distro.clone().filter(|_| !cell.variant.contains_key("distro"));
+        Some([distro(from)?, distro(to)?]).filter(|[old, new]| old != new)
     }
 
     pub fn toolchain_of(&self, cell: &Cell) -> Option<&Toolchain> {

@@ -17,6 +17,13 @@ pub struct Run {
     /// It is `not-run` though there was a GPU: the engine failed.
     #[serde(default)]
     pub trouble: bool,
+    /// It is `cannot-run` though it was built for this GPU.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub load_failed: bool,
+    /// It has a benchmark that this run was to time, and did not. Not so for another GPU's arch, a program's own skip,
+    /// or a run that was told to time nothing.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub untimed: bool,
     /// The UUID of its entry in `gpus`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub gpu: Option<String>,
@@ -42,6 +49,8 @@ impl Run {
             status,
             reason,
             trouble: false,
+            load_failed: false,
+            untimed: false,
             gpu: None,
             driver: None,
             series: String::new(),
@@ -49,6 +58,11 @@ impl Run {
             benchmarks: vec![],
             conditions: Conditions::default(),
         }
+    }
+
+    /// `why` ends the sentence "Not run:".
+    pub fn not_run(why: &str, untimed: bool) -> Self {
+        Self { untimed, ..Self::new(RunStatus::NotRun, Some(format!("Not run: {why}."))) }
     }
 }
 
@@ -136,4 +150,14 @@ pub struct Comparison {
     /// The code change behind it, or what disturbed the measurement.
     #[serde(default)]
     pub note: Option<String>,
+}
+
+/// Neighbours whose times were to be compared, and could not be.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Uncompared {
+    pub from: Coordinates,
+    pub to: Coordinates,
+    pub target: String,
+    /// A clause.
+    pub reason: String,
 }

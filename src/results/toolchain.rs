@@ -11,6 +11,9 @@ pub struct Toolchain {
     /// `conda-forge`, `NVIDIA wheels`, `installed`, or an image's name.
     pub toolkit_origin: String,
     pub compiler_origin: String,
+    /// The base image's distro.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub distro: Option<String>,
     /// The packages and the base image that it was made of.
     #[serde(default)]
     pub pins: Vec<Pin>,
@@ -42,6 +45,9 @@ pub struct Fingerprint {
     pub host: Option<Compiler>,
     pub host_version: String,
     pub glibc: String,
+    /// The version that a CMake target got.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cmake: Option<String>,
     /// The gcc release whose C++ library is in use.
     pub libstdcxx: String,
     /// The message of nvcc's version guard, if it refuses this host compiler.

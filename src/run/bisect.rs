@@ -94,7 +94,7 @@ impl Line<'_> {
                 toolchain: ready.map(|ready| ready.key.clone()),
                 ..Cell::new(&at, &target.name, record.status)
             };
-            self.host.note(format!("{:<11} {}", cell.status, cell.id));
+            self.host.notify.note(format!("{:<11} {}", cell.status, cell.id));
             self.tried.cells.push(cell);
         }
         let status = self.tried.cells.iter().find(|cell| cell.toolkit == release).map(|cell| &cell.status);

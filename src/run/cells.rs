@@ -50,7 +50,9 @@ impl Building<'_> {
 
     async fn job(&self, job: &Job, batches: usize) -> Result<Vec<Built>> {
         let target = self.builder.spec.target(&job.target).expect("the plan comes from the spec");
-        let runnable = target.test.is_some() || self.builder.snapshot(target).bench(target).is_some();
+        let has_benchmark = self.builder.snapshot(target).bench(target).is_some();
+        let runnable = target.test.is_some() || has_benchmark;
+        let to_be_timed = has_benchmark && self.options.bundle.is_none() && self.options.gpus != [super::NO_GPU];
         let why_not_run = |at: &Coordinates| match self.gpus {
             _ if self.options.bundle.is_some() => {
                 let gpu = self
@@ -62,12 +64,8 @@ impl Building<'_> {
                     Some(format!("{} code does not run on the {gpu} GPU that the bundle is for.", at.arch)),
                 ))
             }
-            Ok(gpus) => {
-                let refusals: Option<Vec<_>> =
-                    gpus.iter().map(|gpu| cannot_load(&Cell::new(at, &job.target, Status::Pass), gpu)).collect();
-                refusals.map(|mut refusals| Run::new(RunStatus::CannotRun, refusals.pop()))
-            }
-            Err(why) => Some(Run::new(RunStatus::NotRun, Some(format!("Not run: {why}.")))),
+            Ok(gpus) => cannot_load(&Cell::new(at, &job.target, Status::Pass), gpus, has_benchmark),
+            Err(why) => Some(Run::not_run(why, to_be_timed)),
         };
         let alone = |at: &Coordinates| !self.options.batch || runnable && why_not_run(at).is_none();
         let order = self.builder.order(target, &job.cells[0], Tweak::default()).await;
@@ -88,9 +86,8 @@ impl Building<'_> {
                 if cell.status.built() && refusal.is_none() {
                     built.push(Built { target: job.target.clone(), at: at.clone(), files: record.program });
                 }
-                cell.run = Some(Box::new(
-                    refusal.unwrap_or_else(|| Run::new(RunStatus::NotRun, Some(format!("Not run: {reason}.")))),
-                ));
+                cell.run =
+                    Some(Box::new(refusal.unwrap_or_else(|| Run::not_run(reason, to_be_timed && cell.status.built()))));
             }
             (self.host.events)(Event::Finished(&cell));
             self.cells.borrow_mut().push(cell);

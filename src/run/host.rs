@@ -1,24 +1,24 @@
 //! What a command works with: the cache, the lock file and an engine.
 
-use super::{Event, Events};
+use super::{Event, Events, programs::choose_gpus};
 use crate::{
+    bench::Timer,
     engine::{
-        Attempt, Engine, Notify, Store, Trouble,
+        ANY_GPU, Attempt, Engine, Forecast, Need, Parts, Store, Trouble, cheaper,
         docker::{Docker, GpuAccess},
-        local::{Local, Parts},
+        local::Local,
     },
+    notice::Notify,
+    plan::{Plan, Scope},
     probe::{Resolved, Toolchains},
-    spec::{EngineSettings, Spec, Toolkits, lock::Lock},
-    toolchain::Toolkit,
+    results::{Shard, TimingRule},
+    spec::{EngineSettings, Spec, lock::Lock},
 };
-use std::rc::Rc;
-
-/// Stands for a selector such as `latest` when asking whether base images can be had.
-const ANY_RELEASE: Toolkit = Toolkit::new(13, 0);
+use std::{collections::BTreeSet, rc::Rc};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
 pub enum EngineChoice {
-    /// Docker if its daemon answers and the base images can be had, else local.
+    /// Docker if its daemon answers, the images can be had and fit, and a container can reach the GPU; else local.
     #[default]
     Auto,
     Docker,
@@ -32,10 +32,67 @@ pub struct HostOptions {
     pub gpu_access: GpuAccess,
 }
 
-/// What Docker must be able to provide for `auto` to choose it.
-pub enum Wanted {
-    Toolkits(Vec<Toolkits>),
-    Images(Vec<String>),
+/// What a command will ask of its engine.
+#[derive(Default)]
+pub struct Wanted<'a> {
+    pub spec: Option<&'a Spec>,
+    /// The part of `spec` that it builds.
+    pub cells: Option<(&'a Scope, Option<Shard>)>,
+    pub toolchains: Vec<Need>,
+    /// To run programs in.
+    pub images: Vec<String>,
+    /// As `--gpu` names them, if it runs programs.
+    pub gpus: Option<&'a [String]>,
+    pub fetching: Fetching,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Fetching {
+    /// So it must all fit.
+    #[default]
+    All,
+    /// Which toolchains it takes shows only as it goes.
+    AsNeeded,
+    /// It only says what a run would.
+    Nothing,
+}
+
+impl Wanted<'_> {
+    async fn forecast(&self, engine: &dyn Engine, lock: &Lock) -> Attempt<Forecast> {
+        let mut needs: BTreeSet<Need> = self.toolchains.iter().cloned().collect();
+        engine.expect(&needs.iter().map(|need| (need.toolkit, need.compiler)).collect());
+        if let Some(spec) = self.spec {
+            let outline = Resolved::outline(spec, engine, lock).await?;
+            let whole = Plan::new(spec, &outline, &Scope::default()).unwrap_or_default();
+            engine.expect(&whole.cells.iter().map(|cell| (cell.at.toolkit, cell.at.compiler)).collect());
+            if let Some((scope, shard)) = self.cells {
+                needs.extend(outline.to_ask(spec, scope.pairwise));
+                // What is wrong with a plan is told when it is made in earnest.
+                let mut plan = Plan::new(spec, &outline, scope).unwrap_or_default();
+                shard.inspect(|shard| plan.keep(*shard));
+                needs.extend(plan.cells.iter().filter_map(|cell| Some(Need::of(spec.target(&cell.target)?, &cell.at))));
+            }
+        }
+        Ok(engine.forecast(&Vec::from_iter(needs), &self.images).await)
+    }
+
+    /// Fails, saying why, unless Docker can do all of it.
+    async fn suits(&self, docker: &Docker, lock: &Lock) -> Attempt<Forecast> {
+        let forecast = self.forecast(docker, lock).await?;
+        if let Some(trouble) = forecast.troubles.first() {
+            return Err(trouble.clone());
+        }
+        if self.fetching != Fetching::AsNeeded {
+            forecast.fits()?;
+        }
+        if let Some(names) = self.gpus
+            && let Ok(Ok(gpus)) = choose_gpus(docker, names).await
+            && let Some(gpu) = gpus.first().filter(|gpu| gpu.uuid != ANY_GPU)
+        {
+            docker.reaches_gpu(&gpu.uuid).await?;
+        }
+        Ok(forecast)
+    }
 }
 
 pub struct Host {
@@ -43,19 +100,23 @@ pub struct Host {
     pub lock: Rc<Lock>,
     pub toolchains: Rc<Toolchains>,
     pub events: Events,
+    pub notify: Notify,
+    /// What was missing at the start.
+    pub forecast: Forecast,
 }
 
 impl Host {
+    /// Chooses the engine, says what it will download, and refuses what cannot fit.
     pub async fn open(
         store: Rc<Store>,
-        settings: &EngineSettings,
         lock: Lock,
-        wanted: Wanted,
+        wanted: Wanted<'_>,
         options: HostOptions,
         events: Events,
     ) -> Attempt<Self> {
+        let settings = wanted.spec.map_or_else(EngineSettings::default, |spec| spec.engines.clone());
         let (lock, sink) = (Rc::new(lock), events.clone());
-        let notify: Notify = Rc::new(move |note| sink(Event::Note(note)));
+        let notify = Notify::new(move |notice| sink(Event::Notice(notice)));
         let parts = Rc::new(Parts::new(store.clone(), lock.clone(), settings.channel.clone(), notify.clone()));
         let docker = Docker::connect(
             settings.clone(),
@@ -65,52 +126,53 @@ impl Host {
             notify.clone(),
             options.gpu_access,
         );
-        let local = || Rc::new(Local { settings: settings.clone(), store: store.clone(), parts: parts.clone() });
-        let engine: Rc<dyn Engine> = match options.engine {
-            EngineChoice::Local => local(),
-            EngineChoice::Docker => Rc::new(docker.await?),
-            EngineChoice::Auto => match usable(docker, settings, &wanted).await {
-                Ok(docker) => {
-                    notify("engine: docker, since its daemon answers and the base images can be had".into());
-                    Rc::new(docker)
-                }
-                Err(why) => {
-                    let why = why.to_string();
-                    notify(format!("engine: local, since {}", &why[..why.floor_char_boundary(240)]));
-                    local()
-                }
-            },
+        let installed = !settings.toolkits.is_empty() || !settings.compilers.is_empty();
+        let local = Rc::new(Local { settings, store: store.clone(), parts, notify: notify.clone() });
+        let chosen = match options.engine {
+            EngineChoice::Local => None,
+            EngineChoice::Docker => {
+                let docker = docker.await?;
+                Some((wanted.forecast(&docker, &lock).await?, docker))
+            }
+            EngineChoice::Auto => {
+                let suited = async {
+                    if installed {
+                        return Err(Trouble::Failed("the matrix file names installed toolchains".into()));
+                    }
+                    let docker = docker.await?;
+                    Ok((wanted.suits(&docker, &lock).await?, docker))
+                };
+                let suited = suited.await;
+                notify.note(match &suited {
+                    Ok(_) => "engine: docker, since its daemon answers and the base images can be had".into(),
+                    Err(why) => format!("engine: local, since {}", why.to_string().replace('\n', " ")),
+                });
+                suited.ok()
+            }
         };
-        Ok(Self { toolchains: Rc::new(Toolchains::new(engine, store.clone(), options.jobs)), store, lock, events })
+        let (forecast, engine): (_, Rc<dyn Engine>) = match chosen {
+            Some((forecast, docker)) => (forecast, Rc::new(docker)),
+            None => (wanted.forecast(&*local, &lock).await?, local.clone()),
+        };
+        let toolchains = Rc::new(Toolchains::new(engine, local, store.clone(), options.jobs, notify.clone()));
+        match (wanted.fetching, forecast.fits()) {
+            (Fetching::AsNeeded, _) => {}
+            (Fetching::All, Err(why)) => {
+                return Err(Trouble::Failed(format!("{why}. {}", cheaper(toolchains.engine.kind()))));
+            }
+            (_, fits) => {
+                toolchains.announce(&forecast);
+                fits.unwrap_or_else(|why| notify.note(format!("a run would be refused, since {why}")));
+            }
+        }
+        Ok(Self { toolchains, store, lock, events, notify, forecast })
     }
 
-    pub fn note(&self, note: String) {
-        (self.events)(Event::Note(note));
+    pub fn timer(&self, rule: TimingRule) -> Timer<'_> {
+        Timer { engine: &*self.toolchains.engine, rule, notify: self.notify.clone() }
     }
 
     pub async fn resolve(&self, spec: &Spec, with_limits: bool) -> Attempt<Resolved> {
         Resolved::ask(spec, &self.toolchains, &self.lock, with_limits).await
     }
-}
-
-async fn usable(
-    docker: impl Future<Output = Attempt<Docker>>,
-    settings: &EngineSettings,
-    wanted: &Wanted,
-) -> Attempt<Docker> {
-    if !settings.toolkits.is_empty() || !settings.compilers.is_empty() {
-        return Err(Trouble::Failed("the matrix file names installed toolchains".into()));
-    }
-    let docker = docker.await?;
-    match wanted {
-        Wanted::Toolkits(toolkits) => {
-            let toolkit =
-                |selector: &Toolkits| if let Toolkits::One(toolkit) = selector { *toolkit } else { ANY_RELEASE };
-            futures::future::try_join_all(toolkits.iter().map(|selector| docker.can_have(toolkit(selector)))).await?
-        }
-        Wanted::Images(images) => {
-            futures::future::try_join_all(images.iter().map(|image| docker.can_have_image(image))).await?
-        }
-    };
-    Ok(docker)
 }

@@ -7,23 +7,22 @@ mod programs;
 mod source;
 
 use cells::Building;
-pub use host::{EngineChoice, Host, HostOptions, Wanted};
-pub use programs::{choose_gpus, time};
+pub use host::{EngineChoice, Fetching, Host, HostOptions, Wanted};
+pub use programs::{NO_GPU, choose_gpus};
 
 use crate::{
     bench::{self, bundle::Bundle},
     build::Builder,
     explain, files,
     plan::{Plan, Scope},
-    results::{Cell, LeftOut, Results, Run, RunInfo, RunStatus, SCHEMA, Shard, Status},
+    results::{Cell, LeftOut, Results, Run, RunInfo, SCHEMA, Shard, Status},
     spec::{Recipe, Spec},
 };
 use anyhow::Result;
 use std::{cell::RefCell, collections::HashSet, path::PathBuf, rc::Rc, time::Instant};
 
 pub enum Event<'a> {
-    /// Something slow has begun, or a choice was made.
-    Note(String),
+    Notice(crate::notice::Notice),
     Planned(usize),
     Finished(&'a Cell),
     BuildsDone,
@@ -69,7 +68,7 @@ pub async fn run(host: &Host, spec: Rc<Spec>, options: &Options, stop: impl Futu
             spec.targets.iter().any(|target| target.test.is_some() || builder.snapshot(target).bench(target).is_some());
         let gpus = match &options.bundle {
             Some(_) => Err("its program was packed into a bundle, for `matrix bench`".to_owned()),
-            None if runnable => choose_gpus(host, &options.gpus).await?,
+            None if runnable => choose_gpus(&*host.toolchains.engine, &options.gpus).await?,
             None => Ok(vec![]),
         };
         let building = Building {
@@ -92,7 +91,7 @@ pub async fn run(host: &Host, spec: Rc<Spec>, options: &Options, stop: impl Futu
         };
         if let Ok(gpus) = &gpus {
             results.gpus = gpus.clone();
-            time(host, &cells, &programs, gpus, spec.timing).await;
+            host.timer(spec.timing).run(&cells, &programs, gpus).await;
         }
         (results.cells, results.toolchains) = (cells.take(), toolchains.take());
         explain::investigate(&mut results, &builder, &options.out).await;
@@ -103,8 +102,8 @@ pub async fn run(host: &Host, spec: Rc<Spec>, options: &Options, stop: impl Futu
         }
         // The builds' verdicts stand, whatever became of their programs.
         if let Some(why) = lost {
-            host.note(format!("the programs could not be run or packed: {why}"));
-            let run = Run { trouble: true, ..Run::new(RunStatus::NotRun, Some(format!("Not run: {why}."))) };
+            host.notify.note(format!("the programs could not be run or packed: {why}"));
+            let run = Run { trouble: true, ..Run::not_run(&why, false) };
             for cell in results.cells.iter_mut().filter(|cell| to_run.contains(&cell.id)) {
                 cell.run = Some(Box::new(run.clone()));
             }
@@ -129,7 +128,7 @@ pub async fn run(host: &Host, spec: Rc<Spec>, options: &Options, stop: impl Futu
             reason: "interrupted".into(),
         }));
     } else if !results.cells.iter().any(|cell| cell.status == Status::Error) {
-        host.lock.save()?.inspect(|path| host.note(format!("wrote {}", path.display())));
+        host.lock.save()?.inspect(|path| host.notify.note(format!("wrote {}", path.display())));
     }
     results.run.seconds = (started.elapsed().as_secs_f64() * 100.0).round() / 100.0;
     Ok(results)

@@ -1,34 +1,35 @@
 //! Gets built programs ready to run here or to travel, and picks the GPUs.
 
-use super::{Event, Host, cells::Built};
+use super::cells::Built;
 use crate::{
-    bench::{Program, Timer, gpu},
+    bench::{Program, gpu},
     build::{Builder, Order, Tweak},
-    engine::{ANY_GPU, Attempt, Input, Kind, Trouble},
+    engine::{ANY_GPU, Attempt, Engine, Input, Kind, Trouble},
     files,
     probe::Task,
-    results::{Cell, Gpu, TimingRule},
+    results::Gpu,
     shell::quote,
 };
 use anyhow::{Result, bail};
-use std::{cell::RefCell, os::unix::fs::PermissionsExt, path::Path, rc::Rc, time::Duration};
+use std::{os::unix::fs::PermissionsExt, path::Path, time::Duration};
+
+/// The `--gpu` that runs nothing.
+pub const NO_GPU: &str = "none";
 
 /// The GPUs that `wanted` names, or all; the inner error says why there are none.
-pub async fn choose_gpus(host: &Host, wanted: &[String]) -> Result<Result<Vec<Gpu>, String>> {
+pub async fn choose_gpus(engine: &dyn Engine, wanted: &[String]) -> Result<Result<Vec<Gpu>, String>> {
     let unasked = |uuid: &String| Gpu {
         uuid: uuid.clone(),
         name: if uuid == ANY_GPU { "whatever the programs find".into() } else { uuid.clone() },
         ..Gpu::default()
     };
     match wanted {
-        [only] if only == "none" => return Ok(Err("--gpu none was given".into())),
+        [only] if only == NO_GPU => return Ok(Err("--gpu none was given".into())),
         [only] if only == ANY_GPU => return Ok(Ok(vec![unasked(only)])),
         _ => {}
     }
-    let docker = host.toolchains.engine.kind() == Kind::Docker;
-    let remote = docker
-        && std::env::var("DOCKER_HOST").is_ok_and(|address| !address.is_empty() && !address.starts_with("unix://"));
-    let found = if remote {
+    let docker = engine.kind() == Kind::Docker;
+    let found = if engine.is_remote() {
         Err("the Docker daemon is on another host; name its GPU with --gpu GPU-<uuid>".into())
     } else {
         gpu::discover().await
@@ -46,20 +47,13 @@ pub async fn choose_gpus(host: &Host, wanted: &[String]) -> Result<Result<Vec<Gp
         };
         match &found {
             // Only the daemon's host can know its GPUs.
-            Err(_) if docker && name.starts_with("GPU-") => Ok(unasked(name)),
+            Err(_) if docker && (name.starts_with("GPU-") || name.starts_with("MIG-")) => Ok(unasked(name)),
             Err(why) => bail!("--gpu {name}: {why}"),
             Ok(gpus) => by_name(gpus)
                 .ok_or_else(|| anyhow::anyhow!("--gpu {name}: there is no such GPU; `matrix doctor` lists them")),
         }
     };
     wanted.iter().map(pick).collect::<Result<_>>().map(Ok)
-}
-
-pub async fn time(host: &Host, cells: &RefCell<Vec<Cell>>, programs: &[Program], gpus: &[Gpu], rule: TimingRule) {
-    let events = host.events.clone();
-    let timer =
-        Timer { engine: &*host.toolchains.engine, rule, notify: Rc::new(move |note| events(Event::Note(note))) };
-    timer.run(cells, programs, gpus).await;
 }
 
 /// Takes each program's files out of the cache into `folder`. One that will `travel` gets its libraries too.
@@ -99,6 +93,7 @@ pub async fn prepare(builder: &Builder, mut built: Vec<Built>, folder: &Path, tr
 }
 
 /// The toolchain's shared libraries that a program loads: the toolkit's, and a C++ runtime that is not the system's.
+/// A driver's library never travels: all programs of a comparison load the host's.
 async fn libraries(builder: &Builder, order: &Order<'_>, program: &[Input], folder: &Path) -> Attempt<Vec<Input>> {
     let provision = &order.ready.provision;
     let dirs = quote(&provision.library_dirs.join(":")).into_owned();
@@ -110,7 +105,7 @@ async fn libraries(builder: &Builder, order: &Order<'_>, program: &[Input], fold
         .collect();
     let list = format!(
         "find run -type f -exec env LD_LIBRARY_PATH={dirs} ldd {{}} + 2>/dev/null | sed -n 's/.* => \\(.*\\) (0x.*/\\1/p' | sort -u |\n\
-         while IFS= read -r library; do case $library in {}) echo \"$library\" ;; esac; done >out/list; exit 0",
+         while IFS= read -r library; do case $library in */libcuda.so* | */libnvidia-*) ;; {}) echo \"$library\" ;; esac; done >out/list; exit 0",
         own.join(" | ")
     );
     let task =

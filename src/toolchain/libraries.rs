@@ -10,6 +10,7 @@ pub struct Library {
     pub conda: Option<String>,
     pub wheel: Option<String>,
     pub needs: Vec<String>,
+    pub megabytes: Option<u64>,
     headers: Vec<String>,
     files: Vec<String>,
 }

@@ -93,3 +93,58 @@ fn glibc_2_41_breaks_cuda_12_9() {
     assert_eq!((&cause["kind"], &cause["proven"]), (&json!("host-headers"), &json!(true)));
     mentions(&cause["summary"], "glibc 2.41");
 }
+
+/// Two libraries stand for drivers: the image's own, which its loader prefers as the container toolkit arranges, and
+/// the host's. They tell only their CUDA level.
+#[test]
+fn bundled_programs_are_timed_under_one_driver_library() {
+    let Some(registry) = Registry::get() else { return };
+    let driver = |level: u32, folder: &str| {
+        format!(
+            "RUN mkdir -p {folder} && echo 'int cuDriverGetVersion(int *v) {{ *v = {level}; return 0; }}' \
+             | gcc -x c -shared -fPIC -Wl,-soname,libcuda.so.1 -o {folder}/libcuda.so.1 -\n"
+        )
+    };
+    let plain = driver(13000, "/usr/lib/x86_64-linux-gnu");
+    let preferred = "RUN echo /usr/local/cuda/compat >/etc/ld.so.conf.d/00-compat.conf && ldconfig";
+    let images = ["12.9.2", "13.0.3"].map(|toolkit| registry.image(&format!("{toolkit}-devel-compat1")));
+    registry.derive(&images[0], &plain);
+    registry.derive(&images[1], &format!("{plain}{}{preferred}", driver(13020, "/usr/local/cuda/compat")));
+
+    let source = r#"#include <cstdio>
+        #include <dlfcn.h>
+        __global__ void k() {}
+        int main() {
+          int level = 0;
+          reinterpret_cast<int (*)(int *)>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuDriverGetVersion"))(&level);
+          printf("@matrix {\"name\":\"k\",\"status\":\"ok\",\"samples_ms\":[1],\"driver\":%d}\n", level);
+        }"#;
+    let target = "[[target]]\nname = 'k'\nsources = ['k.cu']\nbench = {}\n[gate]\nchanges = ['timing']\n";
+    let project = registry.project(&format!("{TWO_TOOLKITS}{target}"), &[("k.cu", source)]);
+    let matrix = project.read("m.toml").replace("debian12", "compat1");
+    let builder = Project::new(&matrix, &[("k.cu", source)]);
+    builder.run(&format!("--bundle '{}'", project.path("k.bundle").display()), 0);
+    project.matrix("bench k.bundle --engine docker --gpu any --out timed").exits(0);
+    let timed = project.results("timed");
+    assert_eq!(column(&timed, "/run/driver"), [13000, 13000]);
+    assert_eq!(timed["comparisons"][0]["verdict"], "same");
+    drop(project);
+    docker(&format!("rmi {}", images.join(" ")));
+}
+
+#[test]
+fn a_merge_pulls_no_image_to_disassemble_and_says_what_it_left_unproven() {
+    if !has_docker() {
+        return;
+    }
+    let source = "__global__ void k(int *v) { for (int i = 0; i < __CUDACC_VER_MAJOR__; ++i) v[i] = i; }\n";
+    let docker = "[docker]\nimage = '127.0.0.1:1/stand-in/cuda:{toolkit}'\n";
+    let project = Project::new(&format!("{TWO_TOOLKITS}{COMPILE_ONLY}{docker}"), &[]);
+    project.write("k.cu", &source.replace("= i", &format!("= {}", fastrand::u32(..1 << 30))));
+    for index in [1, 2] {
+        project.matrix(&format!("run m.toml --engine local --shard {index}/2 --out s{index}")).exits(0);
+    }
+    let merged = project.matrix("explain m.toml s1 s2 --engine docker --out out").exits(0);
+    assert!(list(&project.results("out"), "changes").iter().any(|change| change["diff"].is_string()));
+    mentions(&merged.stdout, "Left unproven (k/13.0/gcc-12/sm_80)");
+}

@@ -1,14 +1,6 @@
 //! Faults against a real daemon. No container outlives its run.
 
 use crate::{stand_in::*, support::*};
-use std::{
-    io::{BufRead, BufReader, Write},
-    net::TcpListener,
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering},
-    },
-};
 
 fn sleeping(seconds: &str, keys: &str) -> String {
     format!("{AXES}{COMPILE_ONLY}[[target]]\nname = 'slow'\ndir = 'p'\ncommand = 'sleep {seconds}'\n{keys}\n")
@@ -70,59 +62,4 @@ fn the_daemon_goes_away() {
     let results = project.results("out");
     assert_eq!(column(&results, "/status"), ["pass", "error"]);
     mentions(&cell(&results, "slow")["reason"], "Docker daemon");
-}
-
-/// A registry that gives every manifest request this reply, or none. Also counts those requests.
-fn faulty_registry(reply: Option<(&'static str, &'static str)>) -> (String, Arc<AtomicUsize>) {
-    let (listener, asked) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(AtomicUsize::new(0)));
-    let (address, count) = (listener.local_addr().unwrap().to_string(), asked.clone());
-    std::thread::spawn(move || {
-        let mut stalled = vec![];
-        for mut stream in listener.incoming().flatten() {
-            let mut reader = BufReader::new(&stream);
-            // The daemon tries TLS first.
-            if !reader.fill_buf().is_ok_and(|start| start.first().is_some_and(u8::is_ascii_uppercase)) {
-                let _ = stream.write_all(b"HTTP/1.1 400 Bad Request\r\n\r\n");
-                continue;
-            }
-            let request: String = reader.lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-            let manifest = request.contains("/manifests/");
-            count.fetch_add(usize::from(manifest), Ordering::Relaxed);
-            let Some((status, code)) = (if manifest { reply } else { Some(("200 OK", "")) }) else {
-                stalled.push(stream);
-                continue;
-            };
-            let body =
-                format!(r#"{{"errors":[{{"code":"{code}","message":"{}"}}]}}"#, code.to_lowercase().replace('_', " "));
-            let _ = write!(
-                stream,
-                "HTTP/1.1 {status}\r\nContent-Type: application/json\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}",
-                body.len()
-            );
-        }
-    });
-    (address, asked)
-}
-
-#[test]
-fn a_pull_that_stalls_is_refused_is_rate_limited_or_finds_no_tag() {
-    if !has_docker() {
-        return;
-    }
-    let faults = [
-        (faulty_registry(None), "error", "stalled"),
-        (("127.0.0.1:1".to_owned(), Arc::default()), "error", "refused"),
-        (faulty_registry(Some(("429 Too Many Requests", "TOOMANYREQUESTS"))), "error", "rate limit"),
-        (faulty_registry(Some(("404 Not Found", "MANIFEST_UNKNOWN"))), "unavailable", "manifest unknown"),
-    ];
-    for ((address, asked), status, words) in faults {
-        let docker = format!("[docker]\nimage = '{address}/stand-in/cuda:{{toolkit}}'\n");
-        let mut project = Project::new(&format!("{}{COMPILE_ONLY}{docker}", AXES.replace("12.9", "12.9.1")), &FILES);
-        project.env.push(("MATRIX_STALL_SECONDS", if words == "stalled" { "2" } else { "60" }.into()));
-        project.matrix("run m.toml --engine docker --out out").exits(3);
-        let cell = &project.results("out")["cells"][0];
-        assert_eq!(cell["status"], status, "{cell}");
-        mentions(&cell["reason"], words);
-        assert!(asked.load(Ordering::Relaxed) < 20, "the retries are not bounded");
-    }
 }

@@ -1,4 +1,4 @@
-//! Needs an NVIDIA GPU of compute capability 7.5 or more and a CUDA 13 driver: `cargo test --release -- --ignored`.
+//! Needs an NVIDIA GPU of compute capability 7.5 or more and a CUDA 13 driver: `cargo test -- --ignored`.
 
 use crate::support::*;
 

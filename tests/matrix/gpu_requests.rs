@@ -118,7 +118,7 @@ fn the_nvidia_runtime_gets_the_gpu_by_uuid() {
     let (run, mock) = bench(json!({ "Runtimes": { "nvidia": {} } }), "nvidia", 0);
     assert_eq!(mock.created[0]["HostConfig"], json!({ "Runtime": "nvidia", "NetworkMode": "none" }));
     mentions(&mock.created[0]["Env"], &format!("NVIDIA_VISIBLE_DEVICES={UUID}"));
-    mentions(&mock.created[0]["Image"], "nvidia/cuda:13.0.");
+    mentions(&run["via"], "nvidia/cuda:13.0.");
     mentions(&mock.execs[0]["Env"], &format!("CUDA_VISIBLE_DEVICES={UUID}"));
     assert_eq!(run["status"], "ok");
     mentions(&run["via"], "the nvidia runtime");

@@ -38,7 +38,34 @@ pub fn has_docker() -> bool {
     answers
 }
 
+/// Docker's `config.json`, logged in to `address`.
+pub fn login(address: &str) -> String {
+    serde_json::json!({ "auths": { address: { "auth": AUTH } } }).to_string()
+}
+
 impl Registry {
+    pub fn image(&self, tag: &str) -> String {
+        format!("{}/stand-in/cuda:{tag}", self.address)
+    }
+
+    /// Builds the image `name` from the Debian 12 stand-in and these Dockerfile lines.
+    pub fn derive(&self, name: &str, lines: &str) {
+        let context = tempfile::tempdir().unwrap();
+        let dockerfile = format!("FROM {}\n{lines}\n", self.image("12.9.1-devel-debian12"));
+        std::fs::write(context.path().join("Dockerfile"), dockerfile).unwrap();
+        docker(&format!(
+            "--config '{}' build --network none --tag {name} {}",
+            self.config.display(),
+            context.path().display()
+        ));
+    }
+
+    /// Leaves `name` in the registry alone.
+    pub fn push(&self, name: &str) {
+        docker(&format!("--config '{}' push {name}", self.config.display()));
+        docker(&format!("rmi {name}"));
+    }
+
     /// `None`, having said so, if this host cannot make the images. They are made once and kept in `target`.
     pub fn get() -> Option<&'static Self> {
         static REGISTRY: OnceLock<Registry> = OnceLock::new();
@@ -61,7 +88,7 @@ impl Registry {
         std::fs::create_dir_all(&config).unwrap();
         let write = |name: &str, text: String| std::fs::write(config.join(name), text).unwrap();
         write("htpasswd", HTPASSWD.into());
-        write("config.json", serde_json::json!({ "auths": { &address: { "auth": AUTH } } }).to_string());
+        write("config.json", login(&address));
         let settings = serde_json::json!({
             "version": 0.1, "http": { "addr": address }, "storage": { "filesystem": { "rootdirectory": folder.join("storage") } },
             "auth": { "htpasswd": { "realm": "stand-in", "path": config.join("htpasswd") } },
@@ -73,12 +100,12 @@ impl Registry {
         let alone = std::fs::File::create(folder.join("lock")).unwrap();
         alone.lock().unwrap();
         let [toolkit, _] = installed("12.9");
+        let registry = Self { address, config, _server: server };
         let publish = |suite: &str, distro: &str| {
-            let image = format!("{address}/stand-in/cuda:12.9.1-devel-{distro}");
+            let image = registry.image(&format!("12.9.1-devel-{distro}"));
             let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/matrix/make-stand-in");
             Ran::from(Command::new("bash").args([script, suite, &toolkit, &image]).output().unwrap()).exits(0);
-            docker(&format!("--config '{}' push {image}", config.display()));
-            docker(&format!("rmi {image}"));
+            registry.push(&image);
             std::fs::write(folder.join(distro), "").unwrap();
         };
         std::thread::scope(|scope| {
@@ -89,12 +116,12 @@ impl Registry {
                 scope.spawn(move || publish(suite, distro));
             }
         });
-        Self { address, config, _server: server }
+        registry
     }
 
     /// A project on the stand-in images, with a cache folder, and so containers and images, of its own.
     pub fn project(&self, matrix: &str, files: &[(&str, &str)]) -> InDocker {
-        let image = format!("{}/stand-in/cuda:{{toolkit}}-devel-{{distro}}", self.address);
+        let image = self.image("{toolkit}-devel-{distro}");
         let mut project = Project::new(
             &format!("{matrix}[docker]\nimage = '{image}'\ndistros = ['debian12']\nnetwork = 'host'\n"),
             files,

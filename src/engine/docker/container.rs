@@ -9,12 +9,15 @@ use bollard::{
     Docker,
     container::AttachContainerResults,
     models::{ContainerCreateBody, HostConfig},
-    query_parameters::{AttachContainerOptions, ListContainersOptions, RemoveContainerOptions},
+    query_parameters::{
+        AttachContainerOptions, CreateImageOptions, ListContainersOptions, RemoveContainerOptions, RemoveImageOptions,
+    },
 };
 use std::{cell::RefCell, collections::HashSet, rc::Rc, sync::Arc, time::Duration};
 use tokio::sync::RwLock;
 
 const RUN_LABEL: &str = "cuda-matrix.run";
+const NO_PROGRAM: &str = "/cuda-matrix-no-program";
 
 pub struct Container {
     pub id: String,
@@ -65,11 +68,11 @@ impl Containers {
         self.running.forget(place);
     }
 
-    async fn start(&self, place: &Place) -> Attempt<Rc<Container>> {
-        let body = ContainerCreateBody {
-            image: place.image.clone(),
+    fn body(&self, image: Option<String>, program: &str) -> ContainerCreateBody {
+        ContainerCreateBody {
+            image,
             // An entrypoint of our own also keeps NVIDIA's banner out of the logs.
-            entrypoint: Some(vec!["cat".into()]),
+            entrypoint: Some(vec![program.into()]),
             user: Some("0".into()),
             open_stdin: Some(true),
             stdin_once: Some(true),
@@ -79,16 +82,54 @@ impl Containers {
             labels: Some([(OWNER_LABEL.into(), self.owner.clone()), (RUN_LABEL.into(), self.store.run.clone())].into()),
             host_config: Some(HostConfig { network_mode: Some("none".into()), ..Default::default() }),
             ..Default::default()
+        }
+    }
+
+    async fn start(&self, place: &Place) -> Attempt<Rc<Container>> {
+        let body = self.body(place.image.clone(), "cat");
+        match place.gpu.as_deref().filter(|uuid| *uuid != ANY_GPU) {
+            Some(uuid) => self.with_gpu(uuid, body, async |body, way| self.launch(body, way).await).await,
+            None => self.launch(body, GpuAccess::Auto).await,
+        }
+    }
+
+    /// Only starting a container shows whether it gets the GPU. One of an empty image needs no pull: it fails for want
+    /// of its program, which is looked for after the devices are in place.
+    pub async fn try_gpu(&self, uuid: &str) -> Attempt<()> {
+        let (repo, tag) = (super::REPOSITORY, format!("empty-{}", self.store.run));
+        let image = format!("{repo}:{tag}");
+        let options = CreateImageOptions {
+            from_src: Some("-".into()),
+            repo: Some(repo.into()),
+            tag: Some(tag),
+            changes: vec![format!("LABEL {OWNER_LABEL}={}", self.owner)],
+            ..Default::default()
         };
-        let Some(uuid) = place.gpu.as_deref().filter(|uuid| *uuid != ANY_GPU) else {
-            return self.launch(body, GpuAccess::Auto).await;
+        let empty = bollard::body_full(tar::Builder::new(vec![]).into_inner()?.into());
+        let import = self.api.create_image(Some(options), Some(empty), None);
+        super::daemon::drain(import, crate::engine::stall_limit(), drop).await.map_err(Trouble::Failed)?;
+        let start = async |body, way| match self.launch(body, way).await {
+            Err(trouble) if !trouble.to_string().contains(NO_PROGRAM) => Err(trouble),
+            _ => Ok(()),
         };
+        let reached = self.with_gpu(uuid, self.body(Some(image.clone()), NO_PROGRAM), start).await;
+        let _ = self.api.remove_image(&image, None::<RemoveImageOptions>, None).await;
+        reached
+    }
+
+    /// Tries each way of asking for the GPU until `start` takes one.
+    async fn with_gpu<T>(
+        &self,
+        uuid: &str,
+        body: ContainerCreateBody,
+        start: impl AsyncFn(ContainerCreateBody, GpuAccess) -> Attempt<T>,
+    ) -> Attempt<T> {
         let (info, mut refusals) = (self.api.info().await?, vec![]);
         for way in self.access.ways(&info) {
             let mut body = body.clone();
             way.request(uuid, &info, &mut body);
-            match self.launch(body, way).await {
-                Ok(container) => return Ok(container),
+            match start(body, way).await {
+                Ok(started) => return Ok(started),
                 Err(trouble) => refusals.push(format!("{way}: {trouble}")),
             }
         }

@@ -1,17 +1,21 @@
-//! Reaches the daemon that the `docker` command would, and pulls with the user's credentials.
+//! Reaches the daemon that the `docker` command would, and gives it the user's registry credentials.
 
 use crate::engine::{Attempt, Trouble, stall_limit};
-use bollard::{Docker, auth::DockerCredentials, errors::Error, query_parameters::CreateImageOptions};
+use bollard::{Docker, auth::DockerCredentials, errors::Error};
 use docker_credential::DockerCredential;
 use futures::{Stream, StreamExt};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 use std::{path::PathBuf, time::Duration};
 
-pub async fn connect() -> Attempt<Docker> {
-    let docker = client().map_err(|error| Trouble::Failed(format!("cannot reach the Docker daemon: {error:#}")))?;
+/// Also says whether the daemon is on another host.
+pub async fn connect() -> Attempt<(Docker, bool)> {
+    // Two crypto providers are linked in, and rustls panics rather than choose.
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    let (docker, host) =
+        client().map_err(|error| Trouble::Failed(format!("cannot reach the Docker daemon: {error:#}")))?;
     match tokio::time::timeout(Duration::from_secs(15), docker.ping()).await {
-        Ok(Ok(_)) => Ok(docker.with_timeout(stall_limit() * 5)),
+        Ok(Ok(_)) => Ok((docker.with_timeout(stall_limit() * 5), !host.starts_with("unix://"))),
         Ok(Err(error)) => {
             Err(Trouble::Failed(format!("the Docker daemon does not answer: {:#}", anyhow::Error::from(error))))
         }
@@ -20,10 +24,10 @@ pub async fn connect() -> Attempt<Docker> {
 }
 
 /// `DOCKER_HOST`, then the current context, then the system's and the rootless socket.
-fn client() -> anyhow::Result<Docker> {
+fn client() -> anyhow::Result<(Docker, String)> {
     let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
     if let Some(host) = variable("DOCKER_HOST") {
-        return Ok(Docker::connect_with_host(&host)?);
+        return Ok((Docker::connect_with_host(&host)?, host));
     }
     let config = variable("DOCKER_CONFIG")
         .map(PathBuf::from)
@@ -39,7 +43,7 @@ fn client() -> anyhow::Result<Docker> {
             .map_err(|error| error.context(format!("context `{context}`")))?;
         let host = meta["Endpoints"]["docker"]["Host"].as_str().unwrap_or_default();
         let tls = config.join("contexts/tls").join(id).join("docker");
-        return Ok(match tls.exists() {
+        let docker = match tls.exists() {
             true => Docker::connect_with_ssl(
                 host,
                 &tls.join("key.pem"),
@@ -49,13 +53,15 @@ fn client() -> anyhow::Result<Docker> {
                 bollard::API_DEFAULT_VERSION,
             )?,
             false => Docker::connect_with_host(host)?,
-        });
+        };
+        return Ok((docker, host.to_owned()));
     }
     let system = PathBuf::from("/var/run/docker.sock");
     let rootless = dirs::runtime_dir()
         .map(|folder| folder.join("docker.sock"))
         .filter(|socket| socket.exists() && !system.exists());
-    Ok(Docker::connect_with_host(&format!("unix://{}", rootless.unwrap_or(system).display()))?)
+    let host = format!("unix://{}", rootless.unwrap_or(system).display());
+    Ok((Docker::connect_with_host(&host)?, host))
 }
 
 pub fn credentials(image: &str) -> Option<DockerCredentials> {
@@ -79,43 +85,49 @@ pub fn repository(image: &str) -> &str {
     name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(name, |(repository, _)| repository)
 }
 
-pub async fn pull(docker: &Docker, image: &str) -> Attempt<()> {
-    // With no tag, the daemon would pull every tag.
-    let tagged = if repository(image) == image { format!("{image}:latest") } else { image.to_owned() };
-    let options = CreateImageOptions { from_image: Some(tagged), ..Default::default() };
-    let progress = docker.create_image(Some(options), None, credentials(image));
-    drain(progress, stall_limit(), drop).await.map_err(|why| registry_trouble(image, &why))
-}
-
 /// Whether the registry has `image`, without pulling it.
 pub async fn look_up(docker: &Docker, image: &str) -> Attempt<()> {
-    match tokio::time::timeout(
-        stall_limit().min(Duration::from_secs(20)),
-        docker.inspect_registry_image(image, credentials(image)),
-    )
-    .await
-    {
-        Ok(found) => found.map(drop).map_err(|error| registry_trouble(image, &describe(error))),
-        Err(_) => Err(registry_trouble(image, "its registry does not answer")),
-    }
+    let patience = stall_limit().min(Duration::from_secs(20));
+    let ask = async |login| match tokio::time::timeout(patience, docker.inspect_registry_image(image, login)).await {
+        Ok(found) => found.map(drop).map_err(describe),
+        Err(_) => Err(format!("its registry stalled for {} s", patience.as_secs())),
+    };
+    logged_in(image, ask).await
+}
+
+/// Asks the registry of `image` with the user's credentials. Old ones are refused even for a public image, so after a
+/// refusal it asks with none.
+pub async fn logged_in(image: &str, ask: impl AsyncFn(Option<DockerCredentials>) -> Result<(), String>) -> Attempt<()> {
+    let login = credentials(image);
+    let answer = match ask(login.clone()).await {
+        Err(why) if login.is_some() && wants_login(&why) => ask(None).await,
+        answer => answer,
+    };
+    answer.map_err(|why| registry_trouble(image, &why))
+}
+
+fn says(why: &str, signs: &[&str]) -> bool {
+    signs.iter().any(|sign| why.to_lowercase().contains(sign))
+}
+
+fn wants_login(why: &str) -> bool {
+    says(why, &["unauthorized", "no basic auth", "authentication required"])
+}
+
+pub fn rate_limited(image: &str) -> Trouble {
+    Trouble::Transient(format!(
+        "cannot pull {image}: the registry's rate limit was reached; `docker login`, or use a mirror"
+    ))
 }
 
 fn registry_trouble(image: &str, why: &str) -> Trouble {
-    let lower = why.to_lowercase();
-    let says = |signs: &[&str]| signs.iter().any(|sign| lower.contains(sign));
-    if says(&["toomanyrequests", "too many requests", "rate limit"]) {
-        Trouble::Transient(format!(
-            "cannot pull {image}: the registry's rate limit was reached; `docker login`, or use a mirror"
+    if says(why, &["toomanyrequests", "too many requests", "rate limit"]) {
+        rate_limited(image)
+    } else if wants_login(why) {
+        Trouble::Failed(format!(
+            "cannot pull {image}: its registry wants a valid login, which `docker login` gives ({why})"
         ))
-    } else if says(&[
-        "manifest unknown",
-        "not found",
-        "access denied",
-        "denied:",
-        "unauthorized",
-        "no basic auth",
-        "does not exist",
-    ]) {
+    } else if says(why, &["manifest unknown", "not found", "access denied", "denied:", "does not exist"]) {
         Trouble::Unavailable(format!("cannot pull {image}: {why}"))
     } else {
         Trouble::download(format!("cannot pull {image}"), anyhow::anyhow!("{why}"))
@@ -138,7 +150,7 @@ pub async fn drain<T>(
     }
 }
 
-fn describe(error: Error) -> String {
+pub fn describe(error: Error) -> String {
     match error {
         Error::DockerResponseServerError { message, .. } | Error::DockerStreamError { error: message } => message,
         other => format!("the connection to the Docker daemon was lost: {:#}", anyhow::Error::from(other)),

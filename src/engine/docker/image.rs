@@ -1,17 +1,20 @@
-//! Finds a base image for a toolchain, and builds on it.
+//! Builds a toolchain's image on its base.
 
 use super::{
     Docker, OWNER_LABEL, REPOSITORY,
-    catalog::{self, Bases},
+    base::{Base, lock_entry},
     daemon, workspace,
 };
 use crate::{
-    engine::{Attempt, Input, Keep, Need, Place, Provision, Script, Trouble, Workspace, local, retry, stall_limit},
+    engine::{
+        Attempt, Input, Keep, Need, Place, Provision, Script, Trouble, Workspace, images,
+        packages::{self, Part},
+        retry, stall_limit,
+    },
     files,
     results::{Pin, PinSource},
     shell,
     spec::lock::Drift,
-    toolchain::Compiler,
 };
 use bollard::query_parameters::BuildImageOptions;
 use std::{
@@ -24,14 +27,6 @@ use std::{
 pub const BASE_LABEL: &str = "cuda-matrix.base";
 const CONDA_PREFIX: &str = "/opt/host-compiler";
 const SURVEY: &str = include_str!("survey.sh");
-
-#[derive(Clone)]
-pub struct Base {
-    name: String,
-    id: String,
-    /// The registry's digest, or the id of an image that was never pushed.
-    digest: String,
-}
 
 /// The output of `survey.sh`.
 struct Survey(String);
@@ -47,83 +42,6 @@ impl Survey {
 }
 
 impl Docker {
-    /// Pulls `name` unless the daemon has it.
-    pub(super) async fn have(&self, name: &str) -> Attempt<Base> {
-        let fetch = async {
-            let image = match self.api.inspect_image(name).await {
-                Ok(image) => image,
-                Err(_) => {
-                    retry(|| daemon::pull(&self.api, name)).await?;
-                    (self.notify)(format!("pulled {name}"));
-                    self.api.inspect_image(name).await?
-                }
-            };
-            let id = image.id.unwrap_or_default();
-            let repository = daemon::repository(name).trim_start_matches("docker.io/");
-            let digest = image
-                .repo_digests
-                .iter()
-                .flatten()
-                .find_map(|digest| digest.strip_prefix(repository)?.strip_prefix('@'));
-            Ok(Base { name: name.to_owned(), digest: digest.unwrap_or(&id).to_owned(), id })
-        };
-        self.bases.get(name.to_owned(), fetch).await
-    }
-
-    async fn choose_base(&self, need: &Need) -> Attempt<Base> {
-        let bases = Bases(&self.settings);
-        let distros =
-            need.distro.clone().map_or_else(|| bases.distros_for(need.toolkit, need.compiler), |distro| vec![distro]);
-        let (tags, mut refusal) = (self.local_tags().await?, None);
-        let held = |distro: &String| {
-            let fitting = tags.iter().filter_map(|tag| Some((bases.toolkit_of(tag, Some(distro))?, tag.clone())));
-            fitting.filter(|(toolkit, _)| need.toolkit.covers(*toolkit)).max().map(|(_, tag)| tag)
-        };
-        for distro in &distros {
-            for name in held(distro).into_iter().chain(bases.candidates(need.toolkit, distro)) {
-                match self.have(&name).await {
-                    Err(Trouble::Unavailable(why)) => refusal = refusal.or(Some(why)),
-                    // With the registry out of reach, a base of another distro that is already here will do.
-                    Err(trouble) => {
-                        return if let Some(name) = distros.iter().find_map(held) {
-                            self.have(&name).await
-                        } else {
-                            Err(trouble)
-                        };
-                    }
-                    found => return found,
-                }
-            }
-        }
-        let why = refusal.unwrap_or_else(|| "these distros have none".into());
-        Err(Trouble::Unavailable(format!(
-            "there is no base image for CUDA {} on {}: {why}",
-            need.toolkit,
-            distros.join(", ")
-        )))
-    }
-
-    /// The pin names the tag only, so that the matrix file's registry or mirror serves it.
-    async fn pinned_base(&self, pin: &Pin) -> Attempt<Base> {
-        let digest = format!("sha256:{}", pin.sha256);
-        let name = Bases(&self.settings).name(pin.version.parse().map_err(Trouble::Failed)?, &pin.name);
-        let by_digest = format!("{}@{digest}", daemon::repository(&name));
-        for held in [name.clone(), by_digest.clone(), digest.clone()] {
-            if self.api.inspect_image(&held).await.is_ok()
-                && let Ok(base) = self.have(&held).await
-                && (base.digest == digest || base.id == digest)
-            {
-                return Ok(Base { name, digest, id: base.id });
-            }
-        }
-        match self.have(&by_digest).await {
-            Err(Trouble::Unavailable(_)) => {
-                Err(Drift(format!("{name} can no longer be had with digest {digest}")).into())
-            }
-            other => other.map(|base| Base { name, digest, id: base.id }),
-        }
-    }
-
     async fn survey(&self, id: &str) -> Attempt<Survey> {
         let ask = retry(|| async {
             let place = Place { image: Some(id.to_owned()), gpu: None };
@@ -142,16 +60,9 @@ impl Docker {
     }
 
     pub(super) async fn provision(&self, need: &Need) -> Attempt<Provision> {
-        let words = [format!("image for CUDA {} {}", need.toolkit, need.compiler)]
-            .into_iter()
-            .chain(need.distro.clone())
-            .chain(need.packages.clone());
-        let part = words.collect::<Vec<_>>().join(" ");
+        let part = lock_entry(need);
         let locked = self.lock.part(&part)?.unwrap_or_default();
-        let base = match locked.iter().find(|pin| pin.source == PinSource::Image) {
-            Some(pin) => self.pinned_base(pin).await?,
-            None => self.choose_base(need).await?,
-        };
+        let (base, base_pin) = self.base(need).await?;
         let found = self.survey(&base.id).await?;
         let cuda_home = found.facts("toolkit").next().map(str::to_owned);
         let cuda_home = cuda_home
@@ -162,7 +73,7 @@ impl Docker {
             need.packages.iter().filter(|name| found.named("package", name).is_none()).cloned().collect();
         let mut conda = None;
         let (cxx, compiler_origin) =
-            match (found.named("compiler", &need.compiler.to_string()), catalog::package(&distro, need.compiler)) {
+            match (found.named("compiler", &need.compiler.to_string()), images::package(&distro, need.compiler)) {
                 (Some(cxx), _) => (cxx, "the base image".to_owned()),
                 (None, Some(package)) => {
                     packages.push(package.name.clone());
@@ -170,12 +81,12 @@ impl Docker {
                 }
                 (None, None) => {
                     conda = Some(self.parts.compiler(need.compiler, Some(CONDA_PREFIX)).await?);
-                    (local::drivers(need.compiler, CONDA_PREFIX).1, "conda-forge".to_owned())
+                    (packages::drivers(need.compiler, CONDA_PREFIX).1, "conda-forge".to_owned())
                 }
             };
         let id = self.image(need, &base, &found, &packages, locked, conda.as_ref()).await?;
 
-        let mut pins = vec![self.base_pin(need, &base)];
+        let mut pins = vec![base_pin];
         if !packages.is_empty() {
             let built = self.survey(&id).await?;
             let pin = |name: &String| {
@@ -195,7 +106,7 @@ impl Docker {
         let mut library_dirs = vec![format!("{cuda_home}/lib64")];
         if let Some(part) = conda {
             pins.extend(part.pins);
-            path.push(format!("{CONDA_PREFIX}/{}", local::TOOLS));
+            path.push(format!("{CONDA_PREFIX}/{}", packages::TOOLS));
             aliases.push((CONDA_PREFIX.into(), "$HOST_COMPILER".into()));
             library_dirs.push(format!("{CONDA_PREFIX}/lib"));
         } else if cxx.starts_with("/opt/rh") {
@@ -208,34 +119,50 @@ impl Docker {
             place: Place { image: Some(id), gpu: None },
             runtime_image: base.name.clone(),
             cuda_home,
-            cc: local::c_driver(Path::new(&cxx)).to_string_lossy().into_owned(),
+            cc: packages::c_driver(Path::new(&cxx)).to_string_lossy().into_owned(),
             cxx,
             env: [("PATH".to_owned(), path.join(":"))].into(),
             library_dirs,
             aliases,
             libraries: None,
+            distro: Some(distro),
             toolkit_origin: base.name,
             compiler_origin,
             pins,
         })
     }
 
-    /// Its name is the distro and its version the toolkit: what fills in the image template.
-    fn base_pin(&self, need: &Need, base: &Base) -> Pin {
-        let bases = Bases(&self.settings);
-        let toolkit = bases.toolkit_of(&base.name, None).unwrap_or(need.toolkit);
-        let mut distros = need.distro.iter().chain(bases.distros());
-        let distro =
-            distros.find(|distro| bases.name(toolkit, distro).ends_with(&base.name)).cloned().unwrap_or_default();
-        Pin {
-            source: PinSource::Image,
-            name: distro,
-            version: toolkit.to_string(),
-            sha256: base.digest.trim_start_matches("sha256:").into(),
-        }
+    /// The id of an image for running programs that name `base`. It lacks the base's own driver library, which the
+    /// container toolkit would put before the host's, and so time each toolkit under another driver.
+    pub(super) async fn runtime_image(&self, base: &str) -> Attempt<String> {
+        self.built("run", &self.have(base).await?, false, &[], None).await
     }
 
-    /// The id of the image for this toolchain. Its tag is a hash of all that goes into it, so it is built once.
+    /// The id of an image on `base`. Its tag is `name` and a hash of all that goes into it, so it is built once.
+    async fn built(
+        &self,
+        name: &str,
+        base: &Base,
+        dnf: bool,
+        packages: &[String],
+        conda: Option<&Part>,
+    ) -> Attempt<String> {
+        let dockerfile = dockerfile(dnf, &base.id, &self.containers.owner, packages, conda.is_some());
+        let hash = files::hash_json(&(&dockerfile, conda.map(|part| &part.pins)));
+        let tag = format!("{REPOSITORY}:{name}-{}", &hash[..16]);
+        let build = async {
+            let _alone = self.store.lock("images", &tag, &self.notify).await?;
+            let stale = self.lock.updating() && !packages.is_empty();
+            if stale || self.api.inspect_image(&tag).await.is_err() {
+                self.notify.note(format!("building {tag} on {}", base.name));
+                retry(|| self.build(&tag, &dockerfile, conda.map(|part| part.prefix.clone()), stale)).await?;
+            }
+            Ok(self.api.inspect_image(&tag).await?.id.unwrap_or_default())
+        };
+        self.images.get(tag.clone(), build).await
+    }
+
+    /// The id of the image for this toolchain, with the packages that the lock pins.
     async fn image(
         &self,
         need: &Need,
@@ -243,28 +170,12 @@ impl Docker {
         found: &Survey,
         packages: &[String],
         locked: &[Pin],
-        conda: Option<&local::Part>,
+        conda: Option<&Part>,
     ) -> Attempt<String> {
         let dnf = found.facts("manager").any(|manager| manager == "dnf");
         let pinned = |name: &String| locked.iter().find(|pin| pin.source == PinSource::Distro && pin.name == *name);
-        let build = async |packages: Vec<String>| {
-            let dockerfile = dockerfile(dnf, &base.id, &self.containers.owner, &packages, conda.is_some());
-            let hash = files::hash_json(&(&dockerfile, conda.map(|part| &part.pins)));
-            let tag = format!("{REPOSITORY}:{}-{}-{}", need.toolkit, need.compiler, &hash[..16]);
-            let build = async {
-                let _alone = self.store.lock("images", &tag).await?;
-                let stale = self.lock.updating() && !packages.is_empty();
-                if stale || self.api.inspect_image(&tag).await.is_err() {
-                    (self.notify)(format!("building {tag} on {}", base.name));
-                    retry(|| {
-                        self.build(&tag, &dockerfile, conda.map(|part| part.prefix.clone()), stale, need.compiler)
-                    })
-                    .await?;
-                }
-                Ok(self.api.inspect_image(&tag).await?.id.unwrap_or_default())
-            };
-            self.images.get(tag.clone(), build).await
-        };
+        let name = format!("{}-{}", need.toolkit, need.compiler);
+        let build = async |packages: Vec<String>| self.built(&name, base, dnf, &packages, conda).await;
         // An image that was built without the lock serves if it has the pinned versions, and needs no network.
         let id = build(packages.to_vec()).await;
         if packages.iter().all(|name| pinned(name).is_none()) {
@@ -291,14 +202,7 @@ impl Docker {
         }
     }
 
-    async fn build(
-        &self,
-        tag: &str,
-        dockerfile: &str,
-        conda: Option<PathBuf>,
-        afresh: bool,
-        compiler: Compiler,
-    ) -> Attempt<()> {
+    async fn build(&self, tag: &str, dockerfile: &str, conda: Option<PathBuf>, afresh: bool) -> Attempt<()> {
         let (scratch, dockerfile) = (self.store.scratch()?, Input::text("Dockerfile", dockerfile));
         let context = workspace::spool(scratch.path(), move |archive| {
             archive.follow_symlinks(false);
@@ -322,11 +226,11 @@ impl Docker {
         let mut log = String::new();
         let progress = self.api.build_image(options, None, Some(bollard::body_try_stream(context.await?)));
         let built = daemon::drain(progress, stall_limit() * 5, |step| log.extend(step.stream)).await;
-        built.map_err(|why| build_trouble(compiler, &why, &log))
+        built.map_err(|why| build_trouble(tag, &why, &log))
     }
 }
 
-fn build_trouble(compiler: Compiler, why: &str, log: &str) -> Trouble {
+fn build_trouble(tag: &str, why: &str, log: &str) -> Trouble {
     let line = |signs: &[&str]| {
         log.lines()
             .find(|line| signs.iter().any(|sign| line.contains(sign)))
@@ -338,7 +242,7 @@ fn build_trouble(compiler: Compiler, why: &str, log: &str) -> Trouble {
         .find(|line| line.contains("Failed to fetch") || line.contains("Curl error"));
     let absent =
         line(&["Unable to locate package", "no installation candidate", "was not found", "No match for argument"]);
-    let what = format!("cannot build the image for {compiler}");
+    let what = format!("cannot build the image {tag}");
     match (unreachable, absent) {
         (Some(line), _) => Trouble::Transient(format!(
             "{what}: {} (builds may need `network = \"host\"` in [docker])",

@@ -1,27 +1,27 @@
 //! The Docker engine: an image for each toolchain, and one container of it for all its compiles.
 
-mod catalog;
+mod base;
 mod container;
 mod daemon;
 mod gpu;
 mod image;
+mod pull;
+mod registry;
 mod workspace;
 
-pub use catalog::likely_base;
 pub use gpu::GpuAccess;
 
-use super::{
-    Attempt, Engine, Input, Keep, Kind, Need, Notify, Once, Place, Provision, Store, Trouble, Workspace, local::Parts,
-};
+use super::{Attempt, Engine, Forecast, Input, Kind, Need, Once, Parts, Place, Provision, Store, Trouble, Workspace};
 use crate::{
+    notice::Notify,
     spec::{EngineSettings, lock::Lock},
     toolchain::{Compiler, Toolkit},
 };
 use async_trait::async_trait;
 use bollard::query_parameters::{ListImagesOptions, RemoveImageOptions};
-use catalog::{Bases, CATALOG};
 use container::Containers;
-use std::{collections::BTreeSet, rc::Rc};
+use futures::future::join_all;
+use std::{cell::RefCell, collections::BTreeSet, rc::Rc};
 
 /// The repository of the images that we build.
 const REPOSITORY: &str = "cuda-matrix";
@@ -36,8 +36,17 @@ pub struct Docker {
     parts: Rc<Parts>,
     notify: Notify,
     containers: Rc<Containers>,
-    tags: Once<(), Attempt<Vec<String>>>,
-    bases: Once<String, Attempt<image::Base>>,
+    remote: bool,
+    /// Every toolchain of the matrix, whatever part of it this run builds.
+    matrix: RefCell<BTreeSet<(Toolkit, Compiler)>>,
+    /// Held by the one pull that is under way; the rest wait in the order in which they came.
+    pulling: tokio::sync::Mutex<()>,
+    held: Once<(), Attempt<Vec<String>>>,
+    published: Once<(), Attempt<Option<Vec<String>>>>,
+    looked_up: Once<String, Attempt<()>>,
+    sizes: Once<String, Option<u64>>,
+    chosen: Once<Need, Attempt<String>>,
+    bases: Once<String, Attempt<base::Base>>,
     images: Once<String, Attempt<String>>,
 }
 
@@ -51,55 +60,38 @@ impl Docker {
         notify: Notify,
         access: GpuAccess,
     ) -> Attempt<Self> {
-        let api = daemon::connect().await?;
+        let (api, remote) = daemon::connect().await?;
         let containers = Rc::new(Containers::new(api.clone(), store.clone(), access));
         containers.remove_abandoned().await;
-        let (tags, bases, images) = Default::default();
-        Ok(Self { api, settings, store, lock, parts, notify, containers, tags, bases, images })
+        let (matrix, pulling, held, published, looked_up, sizes, chosen, bases, images) = Default::default();
+        Ok(Self {
+            api,
+            settings,
+            store,
+            lock,
+            parts,
+            notify,
+            containers,
+            remote,
+            matrix,
+            pulling,
+            held,
+            published,
+            looked_up,
+            sizes,
+            chosen,
+            bases,
+            images,
+        })
     }
 
     pub fn api(&self) -> &bollard::Docker {
         &self.api
     }
 
-    /// The names of the images that the daemon had when first asked.
-    async fn local_tags(&self) -> Attempt<Vec<String>> {
-        let list = async {
-            Ok(self
-                .api
-                .list_images(None::<ListImagesOptions>)
-                .await?
-                .into_iter()
-                .flat_map(|image| image.repo_tags)
-                .collect())
-        };
-        self.tags.get((), list).await
-    }
-
-    /// Fails, saying why, unless the daemon has or can pull some base image for `toolkit`. Pulls nothing.
-    pub async fn can_have(&self, toolkit: Toolkit) -> Attempt<()> {
-        let bases = Bases(&self.settings);
-        if self
-            .local_tags()
-            .await?
-            .iter()
-            .any(|tag| bases.toolkit_of(tag, None).is_some_and(|found| toolkit.covers(found)))
-        {
-            return Ok(());
-        }
-        let distros = bases.distros_for(toolkit, Compiler::gcc(0));
-        let others = distros.iter().flat_map(|distro| bases.candidates(toolkit, distro));
-        for name in [likely_base(&self.settings, toolkit)].into_iter().chain(others) {
-            match self.can_have_image(&name).await {
-                Err(Trouble::Unavailable(_)) => {}
-                other => return other,
-            }
-        }
-        Err(Trouble::Unavailable(format!("there is no base image for CUDA {toolkit}")))
-    }
-
-    pub async fn can_have_image(&self, name: &str) -> Attempt<()> {
-        if self.api.inspect_image(name).await.is_ok() { Ok(()) } else { daemon::look_up(&self.api, name).await }
+    /// Fails, saying why, unless the daemon gives a container this GPU. Pulls nothing.
+    pub async fn reaches_gpu(&self, uuid: &str) -> Attempt<()> {
+        self.containers.try_gpu(uuid).await
     }
 
     /// The images built for this cache folder, with the bytes that each adds to its base.
@@ -122,26 +114,6 @@ impl Docker {
     pub async fn remove_image(&self, tag: &str) -> Attempt<()> {
         Ok(self.api.remove_image(tag, None::<RemoveImageOptions>, None).await.map(drop)?)
     }
-
-    /// Releases after the last in the catalog, found by asking the registry for each next number.
-    async fn newer_releases(&self) -> Attempt<Vec<Toolkit>> {
-        let (mut found, mut last) = (vec![], CATALOG.newest.last().expect("the catalog has releases").series());
-        'next: while Bases(&self.settings).varies_by_toolkit() {
-            for next in [
-                Toolkit::new(last.major, last.minor + 1),
-                Toolkit::new(last.major, last.minor + 2),
-                Toolkit::new(last.major + 1, 0),
-            ] {
-                if self.can_have(next).await.is_ok() {
-                    found.push(next);
-                    last = next;
-                    continue 'next;
-                }
-            }
-            break;
-        }
-        Ok(found)
-    }
 }
 
 #[async_trait(?Send)]
@@ -151,28 +123,37 @@ impl Engine for Docker {
     }
 
     async fn toolkits(&self) -> Attempt<BTreeSet<Toolkit>> {
-        let bases = Bases(&self.settings);
-        let patches = CATALOG.newest.iter().flat_map(|&newest| {
-            (0..=newest.patch.unwrap_or(0)).map(move |patch| Toolkit { patch: Some(patch), ..newest })
-        });
-        let published = async {
-            let mut releases = self.newer_releases().await?;
-            // The catalog describes NVIDIA's repository; any other has to be asked.
-            for release in patches {
-                if self.settings.image.is_none() || self.can_have(release).await.is_ok() {
-                    releases.push(release);
-                }
-            }
-            Ok(releases)
-        };
-        let question = format!("releases of {:?} {:?}", self.settings.image, self.settings.distros);
-        let keep = if self.lock.updating() { Keep::Never } else { Keep::Hours(6) };
-        let published: Vec<Toolkit> = self.store.remember(&question, keep, published).await?;
-        Ok(self.local_tags().await?.iter().filter_map(|tag| bases.toolkit_of(tag, None)).chain(published).collect())
+        self.releases().await
     }
 
     async fn compilers(&self) -> Attempt<BTreeSet<Compiler>> {
         self.parts.compilers().await
+    }
+
+    fn expect(&self, matrix: &BTreeSet<(Toolkit, Compiler)>) {
+        self.matrix.replace(matrix.clone());
+    }
+
+    fn is_remote(&self) -> bool {
+        self.remote
+    }
+
+    async fn forecast(&self, needs: &[Need], images: &[String]) -> Forecast {
+        let bases = join_all(needs.iter().map(|need| self.base_reference(need))).await;
+        let named = join_all(images.iter().map(async |name| self.can_have(name).await.map(|()| name.clone()))).await;
+        let (mut forecast, mut names) = (Forecast::default(), BTreeSet::new());
+        for found in bases.into_iter().chain(named) {
+            match found {
+                Ok(name) => drop(names.insert(name)),
+                Err(trouble) => forecast.troubles.push(trouble),
+            }
+        }
+        forecast.downloads =
+            join_all(names.iter().map(|name| self.missing(name))).await.into_iter().flatten().collect();
+        if !forecast.downloads.is_empty() {
+            forecast.disk = self.disk().await;
+        }
+        forecast
     }
 
     async fn provide(&self, need: &Need) -> Attempt<Provision> {
@@ -181,10 +162,11 @@ impl Engine for Docker {
 
     async fn open(&self, place: &Place, name: &str, inputs: &[Input]) -> Attempt<Box<dyn Workspace>> {
         let image = place.image.as_deref().ok_or_else(|| Trouble::Failed("no image was named to run in".into()))?;
-        if !image.starts_with("sha256:") {
-            self.have(image).await?;
-        }
-        Ok(Box::new(workspace::Folder::create(self.containers.clone(), place, name, inputs).await?))
+        // An id is of one of our own images; a name comes from a bundle.
+        let id = if image.starts_with("sha256:") { image.to_owned() } else { self.runtime_image(image).await? };
+        let place = Place { image: Some(id), ..place.clone() };
+        let folder = workspace::Folder::create(self.containers.clone(), &place, name, inputs).await?;
+        Ok(Box::new(folder.known_as(image)))
     }
 
     async fn close(&self) {

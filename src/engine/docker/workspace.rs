@@ -21,10 +21,17 @@ use tokio::io::AsyncWriteExt;
 /// Runs `$2` for at most `$1` seconds. `timeout` leads a process group, which is killed afterwards either way.
 const BOUNDED: &str = r#"exec 2>&1; timeout -s KILL "$1" sh -c "$2" & group=$!; wait $group 2>/dev/null; code=$?; kill -KILL -$group 2>/dev/null; exit $code"#;
 
+/// After `-s KILL`, GNU's `timeout` gives 137 and uutils' gives 124.
+fn timed_out(code: i32, elapsed: Duration, limit: Duration) -> bool {
+    [124, 137].contains(&code) && elapsed >= limit
+}
+
 pub struct Folder {
     containers: Rc<Containers>,
     container: Rc<Container>,
     place: Place,
+    /// For the record.
+    image: String,
     root: String,
     downloads: tempfile::TempDir,
 }
@@ -33,7 +40,14 @@ impl Folder {
     pub async fn create(containers: Rc<Containers>, place: &Place, name: &str, inputs: &[Input]) -> Attempt<Self> {
         let container = containers.get(place).await?;
         let root = container.claim(name);
-        let folder = Self { downloads: containers.store.scratch()?, containers, container, place: place.clone(), root };
+        let folder = Self {
+            downloads: containers.store.scratch()?,
+            containers,
+            container,
+            place: place.clone(),
+            image: String::new(),
+            root,
+        };
         let inputs = [inputs, &[Input::Folder("out".into()), Input::Folder("tmp".into())]].concat();
         let inside = PathBuf::from(&folder.root[1..]);
         let body = spool(folder.downloads.path(), move |archive| {
@@ -48,6 +62,11 @@ impl Folder {
         );
         folder.checked(async { Ok(upload.await?) }).await?;
         Ok(folder)
+    }
+
+    pub fn known_as(mut self, image: &str) -> Self {
+        self.image = image.to_owned();
+        self
     }
 
     async fn checked<T>(&self, step: impl Future<Output = Attempt<T>>) -> Attempt<T> {
@@ -98,7 +117,7 @@ impl Workspace for Folder {
     }
 
     fn via(&self) -> String {
-        format!("{}, {}", self.place.image.as_deref().unwrap_or_default(), self.container.access)
+        format!("{}, {}", self.image, self.container.access)
     }
 
     async fn run(&self, script: &Script) -> Attempt<Exit> {
@@ -118,7 +137,7 @@ impl Workspace for Folder {
                 self.exit_code(&exec).await
             };
             let code = tokio::time::timeout(script.timeout + Duration::from_secs(15), read).await.ok().transpose()?;
-            let code = code.filter(|code| *code != 137 || started.elapsed() < script.timeout);
+            let code = code.filter(|code| !timed_out(*code, started.elapsed(), script.timeout));
             Ok(Exit { code, log: log.finish(), seconds: started.elapsed().as_secs_f64() })
         })
         .await
@@ -216,5 +235,16 @@ impl RawTerminal {
 impl Drop for RawTerminal {
     fn drop(&mut self) {
         let _ = termios::tcsetattr(io::stdin(), OptionalActions::Now, &self.0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_out_is_known_by_either_timeouts_code() {
+        let after = |code, seconds| timed_out(code, Duration::from_secs(seconds), Duration::from_secs(5));
+        assert_eq!([after(124, 5), after(137, 6), after(124, 1), after(1, 6)], [true, true, false, false]);
     }
 }

@@ -18,12 +18,6 @@ pub fn toolkit(root: &Path) -> Attempt<String> {
     Ok(stamp(["bin", "nvvm", "include", "lib64", "targets"].map(|folder| payload.join(folder))))
 }
 
-/// The C driver beside a C++ one.
-pub fn c_driver(cxx: &Path) -> PathBuf {
-    let name = cxx.file_name().unwrap_or_default().to_string_lossy();
-    cxx.with_file_name(name.replace("clang++", "clang").replace("g++", "gcc").replace("c++", "cc"))
-}
-
 /// The identity covers the driver, the compiler proper and every folder that it searches for headers.
 pub async fn compiler(cxx: &Path) -> Attempt<String> {
     let mut command = tokio::process::Command::new(cxx);

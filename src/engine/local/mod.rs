@@ -1,19 +1,18 @@
 //! The local engine: toolchains in the cache or already installed, and commands as child processes.
 
-mod conda;
 mod installed;
-mod parts;
 mod process;
 mod view;
-mod wheels;
 
-pub use conda::{TOOLS, drivers};
-pub use installed::c_driver;
-pub use parts::{Part, Parts};
-
-use super::{Attempt, Engine, Input, Kind, Need, Place, Provision, Store, Trouble, Workspace, docker};
+use super::{
+    Attempt, Engine, Forecast, Input, Kind, Need, Place, Provision, Store, Trouble, Workspace,
+    forecast::Disk,
+    images,
+    packages::{self, Part, Parts, c_driver},
+};
 use crate::{
     files,
+    notice::Notify,
     spec::EngineSettings,
     toolchain::{Compiler, Toolkit, libraries},
 };
@@ -32,6 +31,7 @@ pub struct Local {
     pub settings: EngineSettings,
     pub store: Rc<Store>,
     pub parts: Rc<Parts>,
+    pub notify: Notify,
 }
 
 /// The toolkit's or the compiler's half of a provision.
@@ -41,22 +41,47 @@ struct Half {
     parts: Vec<Part>,
 }
 
+/// The libraries that a toolchain must have.
+fn asked_for(need: &Need) -> BTreeSet<String> {
+    need.libraries.iter().flat_map(|name| libraries::ALL[name].needs.iter().chain([name])).cloned().collect()
+}
+
 impl Local {
+    /// `cuobjdump` alone, which is a hundredth of an image.
+    pub async fn disassembler(&self, toolkit: Toolkit) -> Attempt<Provision> {
+        let bin = view::payload(&self.parts.disassembler(toolkit).await?.prefix).join("bin");
+        let env = [("PATH".into(), format!("{}:{SYSTEM_PATH}", bin.display()))].into();
+        Ok(Provision { identity: text(&bin), env, ..Provision::default() })
+    }
+
+    /// nvcc hands its own path and its temporary files' to a shell, unquoted.
+    fn check_cache_path(&self) -> Attempt<()> {
+        let path = text(self.store.root());
+        match path.chars().find(|c| c.is_whitespace() || "'\"`\\$&;:,()<>|*?#".contains(*c)) {
+            None => Ok(()),
+            Some(odd) => Err(Trouble::Failed(format!(
+                "nvcc cannot run in the cache folder, as its path has {odd:?} in it; set MATRIX_CACHE_DIR to a plainer one"
+            ))),
+        }
+    }
+
     async fn toolkit(&self, need: &Need, provision: &mut Provision) -> Attempt<Half> {
         if let Some(path) = self.settings.toolkits.get(&need.toolkit) {
             let identity = installed::toolkit(path)?;
             let roots = [path.clone()];
-            let home =
-                if view::is_stock(path) { path.clone() } else { view::toolkit(&self.store, &roots, &identity).await? };
+            let home = if view::is_stock(path) {
+                path.clone()
+            } else {
+                view::toolkit(&self.store, &roots, &identity, &self.notify).await?
+            };
             provision.cuda_home = text(&home);
             provision.aliases.push((text(path), "$CUDA_HOME".into()));
             return Ok(Half { identity, origin: "installed".into(), parts: vec![] });
         }
         let core = self.parts.toolkit(need.toolkit).await?;
-        let mut asked = need.libraries.clone();
-        asked.extend(need.libraries.iter().flat_map(|name| libraries::ALL[name].needs.clone()));
-        let mut names = asked.clone();
-        names.extend(USUAL_LIBRARIES.map(String::from).into_iter().chain([parts::DISASSEMBLER.to_owned()]));
+        let asked = asked_for(need);
+        let mut names: Vec<String> = asked.iter().cloned().collect();
+        names.extend(USUAL_LIBRARIES.into_iter().chain([packages::DISASSEMBLER]).map(String::from));
         let found =
             futures::future::join_all(names.iter().map(|name| self.parts.library(need.toolkit, &core, name))).await;
         let (mut parts, mut libraries) = (vec![core], BTreeSet::new());
@@ -71,7 +96,7 @@ impl Local {
             }
         }
         let roots: Vec<_> = parts.iter().map(|part| part.prefix.clone()).collect();
-        provision.cuda_home = text(&view::toolkit(&self.store, &roots, "").await?);
+        provision.cuda_home = text(&view::toolkit(&self.store, &roots, "", &self.notify).await?);
         provision.aliases.extend(roots.iter().map(|root| (text(&view::payload(root)), "$CUDA_HOME".into())));
         provision.libraries = Some(libraries);
         Ok(Half { identity: provision.cuda_home.clone(), origin: parts[0].origin().into(), parts })
@@ -87,10 +112,10 @@ impl Local {
         }
         let part = self.parts.compiler(compiler, None).await?;
         let prefix = text(&part.prefix);
-        (provision.cc, provision.cxx) = conda::drivers(compiler, &prefix);
+        (provision.cc, provision.cxx) = packages::drivers(compiler, &prefix);
         provision.aliases.push((prefix.clone(), "$HOST_COMPILER".into()));
         provision.library_dirs.push(format!("{prefix}/lib"));
-        let tools = format!("{prefix}/{}", conda::TOOLS);
+        let tools = format!("{prefix}/{}", packages::TOOLS);
         Ok((Half { identity: prefix, origin: part.origin().into(), parts: vec![part] }, tools))
     }
 }
@@ -109,7 +134,25 @@ impl Engine for Local {
         with_installed(self.parts.compilers().await, &self.settings.compilers)
     }
 
+    async fn forecast(&self, needs: &[Need], _: &[String]) -> Forecast {
+        let mut forecast = Forecast { disk: Disk::of(self.store.root().to_owned()), ..Forecast::default() };
+        for need in needs {
+            let mut missing = vec![];
+            if !self.settings.toolkits.contains_key(&need.toolkit) {
+                missing.push(self.parts.missing_toolkit(need.toolkit));
+                let names = &asked_for(need) - &USUAL_LIBRARIES.map(String::from).into();
+                missing.extend(names.iter().map(|name| self.parts.missing_library(need.toolkit, name)));
+            }
+            if !self.settings.compilers.contains_key(&need.compiler) {
+                missing.push(self.parts.missing_compiler(need.compiler, None));
+            }
+            missing.into_iter().flatten().for_each(|download| forecast.add(download));
+        }
+        forecast
+    }
+
     async fn provide(&self, need: &Need) -> Attempt<Provision> {
+        self.check_cache_path()?;
         if let Some(distro) = &need.distro {
             return Err(Trouble::Unavailable(format!(
                 "the local engine has no distros; {distro} needs --engine docker"
@@ -143,7 +186,7 @@ impl Engine for Local {
         let pins: BTreeSet<_> = parts.into_iter().flat_map(|part| part.pins).collect();
         Ok(Provision {
             identity: files::hash_json(&(toolkit.identity, compiler.identity, &provision.env)),
-            runtime_image: docker::likely_base(&self.settings, need.toolkit),
+            runtime_image: images::likely_base(&self.settings, need.toolkit),
             cc: host.cc,
             cxx: host.cxx,
             toolkit_origin: toolkit.origin,

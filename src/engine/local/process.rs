@@ -2,7 +2,7 @@
 
 use crate::{
     engine::{Attempt, Exit, Input, Script, Store, Trouble, Workspace, log::Log},
-    files::FileLock,
+    file_lock::FileLock,
 };
 use async_trait::async_trait;
 use rustix::process::{Pid, Signal, kill_process_group};

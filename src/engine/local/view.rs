@@ -3,6 +3,7 @@
 use crate::{
     engine::{Attempt, Store},
     files,
+    notice::Notify,
 };
 use fs_err::os::unix::fs::symlink;
 use std::{
@@ -25,9 +26,9 @@ pub fn payload(root: &Path) -> PathBuf {
 }
 
 /// One toolkit from several prefixes. Where two have a file, the first wins.
-pub async fn toolkit(store: &Store, roots: &[PathBuf], identity: &str) -> Attempt<PathBuf> {
+pub async fn toolkit(store: &Store, roots: &[PathBuf], identity: &str, notify: &Notify) -> Attempt<PathBuf> {
     let name = format!("cuda-{}", &files::hash_json(&(roots, identity, PROFILE))[..12]);
-    store.installed(&name, async |view| Ok(assemble(view, roots)?)).await
+    store.installed(&name, notify, async |view| Ok(assemble(view, roots)?)).await
 }
 
 fn assemble(view: &Path, roots: &[PathBuf]) -> io::Result<()> {

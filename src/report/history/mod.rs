@@ -5,7 +5,7 @@ mod trend;
 
 pub use trend::{Event, Line, Trends};
 
-use crate::results::Results;
+use crate::results::{RESULTS_FILE, Results};
 use anyhow::{Context, Result};
 use record::Record;
 use std::{io::Write, path::Path};
@@ -16,7 +16,7 @@ pub struct History {
 }
 
 impl History {
-    /// Reads every `.json` file in `dir`. A missing folder is an empty history.
+    /// Reads every `.json` file in `dir` but the reports' own, which may share the folder. A missing folder is an empty history.
     pub fn read(dir: &Path) -> Result<Self> {
         let entries = match fs_err::read_dir(dir) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Self::default()),
@@ -26,7 +26,8 @@ impl History {
         for entry in entries {
             let path = entry?.path();
             let hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-            if !hidden && path.extension().is_some_and(|extension| extension == "json") {
+            if !hidden && !path.ends_with(RESULTS_FILE) && path.extension().is_some_and(|extension| extension == "json")
+            {
                 let record = Record::parse(&fs_err::read(&path)?);
                 records.push(record.with_context(|| format!("cannot read the history file {}", path.display()))?);
             }

@@ -6,7 +6,10 @@ use crate::{
 };
 use regex::Regex;
 use serde::Deserialize;
-use std::{collections::BTreeMap, sync::LazyLock};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::LazyLock,
+};
 
 /// The highest patch number tried for a release that is newer than this table.
 const LAST_LIKELY_PATCH: u32 = 3;
@@ -14,6 +17,8 @@ const LAST_LIKELY_PATCH: u32 = 3;
 #[derive(Deserialize)]
 pub struct Catalog {
     default_distros: Vec<String>,
+    /// Of a devel image: to pull, and unpacked.
+    pub gigabytes: [f64; 2],
     pub newest: Vec<Toolkit>,
     distros: BTreeMap<String, Distro>,
 }
@@ -35,7 +40,7 @@ pub static CATALOG: LazyLock<Catalog> =
 pub struct Bases<'a>(pub &'a EngineSettings);
 
 impl Bases<'_> {
-    fn template(&self) -> &str {
+    pub fn template(&self) -> &str {
         self.0.image.as_deref().unwrap_or(DEFAULT_IMAGE)
     }
 
@@ -47,31 +52,65 @@ impl Bases<'_> {
         self.template().contains("{toolkit}")
     }
 
-    /// The toolkit of an image whose name fits the template; `distro` narrows it to one.
-    pub fn toolkit_of(&self, image: &str, distro: Option<&str>) -> Option<Toolkit> {
-        let template = self.template().trim_start_matches("docker.io/");
-        let pattern = regex::escape(template).replace(r"\{toolkit\}", "([0-9.]+)");
+    /// NVIDIA's repository, or a mirror of it, which the catalog describes.
+    pub fn are_nvidias(&self) -> bool {
+        self.template().contains("nvidia/cuda:")
+    }
+
+    /// The images among `names` that fit the template, with their toolkits; `distro` narrows them to one.
+    pub fn among<'n>(&self, names: &'n [String], distro: Option<&str>) -> Vec<(Toolkit, &'n String)> {
+        let pattern =
+            regex::escape(self.template().trim_start_matches("docker.io/")).replace(r"\{toolkit\}", "([0-9.]+)");
         let pattern = pattern.replace(r"\{distro\}", &distro.map_or("[a-z0-9.]+".into(), regex::escape));
-        Regex::new(&format!("^{pattern}$")).ok()?.captures(image)?.get(1)?.as_str().parse().ok()
+        let pattern = Regex::new(&format!(r"^(?:docker\.io/)?{pattern}$")).expect("the template is escaped");
+        let toolkit = |name: &String| pattern.captures(name)?.get(1)?.as_str().parse().ok();
+        names.iter().filter_map(|name| Some((toolkit(name)?, name))).collect()
+    }
+
+    /// The newest patch of `toolkit` on `distro` among `names`.
+    pub fn newest_among(&self, names: &[String], toolkit: Toolkit, distro: &str) -> Option<String> {
+        let fitting = self.among(names, Some(distro)).into_iter().filter(|(found, _)| toolkit.covers(*found));
+        fitting.max().map(|(_, name)| name.clone())
     }
 
     pub fn distros(&self) -> &[String] {
         if self.0.distros.is_empty() { &CATALOG.default_distros } else { &self.0.distros }
     }
 
+    /// Whether the catalog leaves it possible that `distro` has an image of `toolkit`.
+    pub fn may_have(&self, toolkit: Toolkit, distro: &str) -> bool {
+        let series = toolkit.series();
+        let within = |distro: &Distro| {
+            distro.first.is_none_or(|first| first <= series) && distro.last.is_none_or(|last| series <= last)
+        };
+        !self.are_nvidias() || CATALOG.distros.get(distro).is_none_or(within)
+    }
+
     /// The distros that may have `toolkit`: first those that also package `compiler`.
     pub fn distros_for(&self, toolkit: Toolkit, compiler: Compiler) -> Vec<String> {
-        let nvidias = self.template().contains("nvidia/cuda:");
-        let may_have = |name: &&String| {
-            let series = toolkit.series();
-            let within = |distro: &Distro| {
-                distro.first.is_none_or(|first| first <= series) && distro.last.is_none_or(|last| series <= last)
-            };
-            !nvidias || CATALOG.distros.get(*name).is_none_or(within)
-        };
-        let mut distros: Vec<String> = self.distros().iter().filter(may_have).cloned().collect();
+        let mut distros: Vec<_> =
+            self.distros().iter().filter(|distro| self.may_have(toolkit, distro)).cloned().collect();
         distros.sort_by_key(|distro| package(distro, compiler).is_none());
         distros
+    }
+
+    /// The distro that `compiler` keeps from one toolkit of `matrix` to the next: one for the whole matrix if one `has`
+    /// every toolkit, else one for this compiler. conda-forge fills in compilers, so they only break ties.
+    pub fn steady_distro(
+        &self,
+        matrix: &BTreeSet<(Toolkit, Compiler)>,
+        compiler: Compiler,
+        has: impl Fn(Toolkit, &str) -> bool,
+    ) -> Option<String> {
+        // A toolkit that no distro has takes no part in the choice.
+        let obtainable = matrix.iter().filter(|(toolkit, _)| self.distros().iter().any(|distro| has(*toolkit, distro)));
+        let all: Vec<_> = obtainable.collect();
+        let best = |pairs: &[&(Toolkit, Compiler)]| {
+            let serving = self.distros().iter().filter(|distro| pairs.iter().all(|(toolkit, _)| has(*toolkit, distro)));
+            let unpackaged = |distro: &&String| pairs.iter().filter(|(_, own)| package(distro, *own).is_none()).count();
+            serving.min_by_key(unpackaged).filter(|_| !pairs.is_empty()).cloned()
+        };
+        best(&all).or_else(|| best(&all.iter().copied().filter(|(_, own)| *own == compiler).collect::<Vec<_>>()))
     }
 
     /// The names under which `toolkit` may be published, best first.
@@ -143,13 +182,34 @@ mod tests {
     }
 
     #[test]
+    fn a_step_in_toolkit_is_no_step_in_distro() {
+        let settings = EngineSettings::default();
+        let bases = Bases(&settings);
+        let chosen = |pairs: &[(&str, &str)], has: &dyn Fn(Toolkit, &str) -> bool| {
+            let matrix: BTreeSet<_> = pairs.iter().map(|(a, b)| (a.parse().unwrap(), b.parse().unwrap())).collect();
+            let compilers: BTreeSet<Compiler> = matrix.iter().map(|(_, compiler)| *compiler).collect();
+            Vec::from_iter(compilers.into_iter().map(|own| bases.steady_distro(&matrix, own, has).unwrap_or_default()))
+        };
+        let published = |toolkit, distro: &str| bases.may_have(toolkit, distro);
+        let toolkits = ["12.9", "13.0", "13.2", "13.5"];
+        let shipped: Vec<_> =
+            toolkits.iter().flat_map(|it| ["gcc-13", "gcc-15", "clang-19"].map(|own| (*it, own))).collect();
+        assert_eq!(chosen(&shipped, &published), ["ubuntu24.04"; 3]);
+        assert_eq!(chosen(&[("12.4", "gcc-12"), ("13.0", "gcc-12")], &published), ["ubuntu22.04"]);
+        let split =
+            |toolkit: Toolkit, distro: &str| distro == if toolkit.major == 12 { "ubuntu22.04" } else { "ubuntu24.04" };
+        assert_eq!(chosen(&[("12.4", "gcc-12"), ("13.0", "gcc-13")], &split), ["ubuntu22.04", "ubuntu24.04"]);
+        assert_eq!(chosen(&[("12.4", "gcc-12"), ("13.0", "gcc-12")], &split), [""]);
+    }
+
+    #[test]
     fn names_go_both_ways() {
         let settings = EngineSettings::default();
         let bases = Bases(&settings);
         let names = bases.candidates(Toolkit::new(12, 4), "ubuntu22.04");
         assert_eq!(names[1], "nvidia/cuda:12.4.1-devel-ubuntu22.04");
-        assert_eq!(bases.toolkit_of(&names[1], None), "12.4.1".parse().ok());
-        assert_eq!(bases.toolkit_of(&names[1], Some("ubuntu24.04")), None);
+        assert_eq!(bases.newest_among(&names[1..], Toolkit::new(12, 4), "ubuntu22.04").as_ref(), Some(&names[1]));
+        assert_eq!(bases.among(&names, Some("ubuntu24.04")), []);
         assert_eq!(bases.candidates("12.9.1".parse().unwrap(), "debian12"), ["nvidia/cuda:12.9.1-devel-debian12"]);
     }
 }

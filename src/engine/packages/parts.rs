@@ -5,8 +5,13 @@
 
 use super::{conda::Conda, wheels::Wheels};
 use crate::{
-    engine::{Attempt, Keep, Notify, Once, Store, Trouble, retry},
+    engine::{
+        Attempt, Keep, Once, Store, Trouble,
+        forecast::{Download, Item},
+        retry,
+    },
     files,
+    notice::Notify,
     results::{Pin, PinSource},
     spec::lock::Lock,
     toolchain::{Compiler, Family, Toolkit, libraries, version_numbers},
@@ -20,12 +25,21 @@ use std::{
 
 /// Asked for as a library is.
 pub const DISASSEMBLER: &str = "cuobjdump";
+const CONDA_DISASSEMBLER: &str = "cuda-cuobjdump cuda-nvdisasm";
 /// Earlier `cuda-toolkit` wheels have no nvcc.
 const FIRST_WHEEL_MAJOR: u32 = 13;
 /// The oldest that has been seen to work; also the newest that CUDA 12.0 takes.
 const FIRST_CLANG: u32 = 14;
 /// The C++ library under conda's clang: the newest that every nvcc from 12.0 on can read.
 const CLANG_LIBSTDCXX: u32 = 12;
+
+/// Megabytes to download. A toolkit's figure has cuRAND and the disassembler in it.
+const TOOLKIT_MEGABYTES: u64 = 180;
+const GCC_MEGABYTES: u64 = 170;
+const CLANG_MEGABYTES: u64 = 280;
+/// Bytes on disk for each that is downloaded. Most of a library is device code, which is compressed already.
+const TOOL_GROWTH: u64 = 4;
+const LIBRARY_GROWTH: u64 = 2;
 
 static NVCC_BUILDS: LazyLock<BTreeMap<Toolkit, String>> =
     LazyLock::new(|| toml::from_str(include_str!("releases.toml")).expect("embedded data parses"));
@@ -142,14 +156,26 @@ impl Parts {
                 }
             }
         };
-        self.obtain(format!("CUDA {toolkit}"), None, resolve).await
+        self.obtain(toolkit_part(toolkit), None, resolve).await
+    }
+
+    /// With no toolkit around it.
+    pub async fn disassembler(&self, toolkit: Toolkit) -> Attempt<Part> {
+        let series = toolkit.series();
+        let resolve = async {
+            let conda = self.pin_conda(&format!("cuda-version={series} {CONDA_DISASSEMBLER}")).await;
+            or_else(conda, self.pin_wheels(&disassembler_wheels(series))).await
+        };
+        // It has no bearing on what is built, so a lock file need not pin it.
+        let part = format!("the disassembler of CUDA {series}");
+        self.ready.get(part.clone(), Box::pin(async { self.install(&part, resolve.await?, None).await })).await
     }
 
     /// `None` if the core has it already.
     pub async fn library(&self, toolkit: Toolkit, core: &Part, name: &str) -> Attempt<Option<Part>> {
         let (conda, extra) = match libraries::ALL.get(name) {
             Some(library) => (library.conda.as_deref(), library.wheel.as_deref()),
-            None => (Some("cuda-cuobjdump cuda-nvdisasm"), None),
+            None => (Some(CONDA_DISASSEMBLER), None),
         };
         let Some(conda) = conda else { return Ok(None) };
         let series = toolkit.series();
@@ -164,8 +190,7 @@ impl Parts {
             match (release, extra) {
                 (Some(release), Some(extra)) => from_wheel(extra, release).await,
                 (Some(_), None) if name == DISASSEMBLER => {
-                    let wheels = ["cuobjdump", "nvdisasm"].map(|tool| format!("nvidia-cuda-{tool}=={series}.*"));
-                    or_else(self.pin_wheels(&wheels).await, from_conda(series.to_string())).await
+                    or_else(self.pin_wheels(&disassembler_wheels(series)).await, from_conda(series.to_string())).await
                 }
                 // No wheel has the driver's stub. One from the same major links the same programs.
                 (Some(_), None) => {
@@ -177,7 +202,7 @@ impl Parts {
                 (None, _) => from_conda(series.to_string()).await,
             }
         };
-        self.obtain(format!("{name} for CUDA {toolkit}"), None, resolve).await.map(Some)
+        self.obtain(library_part(toolkit, name), None, resolve).await.map(Some)
     }
 
     /// `moved_to` is where the prefix will be used, if not where it is installed.
@@ -193,6 +218,40 @@ impl Parts {
     pub async fn packages(&self, names: &BTreeSet<String>) -> Attempt<Part> {
         let specs = names.iter().cloned().collect::<Vec<_>>().join(" ");
         self.obtain(format!("packages {specs}"), None, self.pin_conda(&specs)).await
+    }
+
+    pub fn missing_toolkit(&self, toolkit: Toolkit) -> Option<Download> {
+        self.missing(Item::Toolkit, toolkit_part(toolkit), None, TOOLKIT_MEGABYTES)
+    }
+
+    pub fn missing_library(&self, toolkit: Toolkit, name: &str) -> Option<Download> {
+        self.missing(Item::Library, library_part(toolkit, name), None, libraries::ALL[name].megabytes?)
+    }
+
+    pub fn missing_compiler(&self, compiler: Compiler, moved_to: Option<&str>) -> Option<Download> {
+        let megabytes = if compiler.family == Family::Gcc { GCC_MEGABYTES } else { CLANG_MEGABYTES };
+        self.missing(Item::Compiler, compiler.to_string(), moved_to, megabytes)
+    }
+
+    /// `None` if what the lock pins for `part`, or else what it last stood for, is installed.
+    fn missing(&self, item: Item, name: String, moved_to: Option<&str>, megabytes: u64) -> Option<Download> {
+        let prefix = match self.lock.part(&name) {
+            Ok(Some([])) | Err(_) => return None,
+            Ok(Some(pins)) => prefix_name(pins, moved_to),
+            Ok(None) => std::fs::read_to_string(self.pointer(&name, moved_to)).unwrap_or_default(),
+        };
+        let (bytes, growth) = (megabytes * 1_000_000, if item == Item::Library { LIBRARY_GROWTH } else { TOOL_GROWTH });
+        (!self.store.is_complete("toolchains", &prefix)).then_some(Download {
+            item,
+            name,
+            bytes,
+            disk_bytes: bytes * growth,
+        })
+    }
+
+    /// A file that names the prefix which `part` last stood for.
+    fn pointer(&self, part: &str, moved_to: Option<&str>) -> PathBuf {
+        self.store.path("downloads", "parts").join(files::hash_json(&(part, moved_to)))
     }
 
     async fn pin_conda(&self, specs: &str) -> Attempt<Vec<Pin>> {
@@ -246,18 +305,42 @@ impl Parts {
                 other => other?,
             };
             self.lock.record_part(&part, &pins);
-            let fill = async |prefix: &std::path::Path| {
-                (self.notify)(format!("installing {part}"));
-                match pins[0].source {
-                    PinSource::Wheel => retry(|| self.wheels.install(&pins, prefix)).await,
-                    _ => retry(|| self.conda.install(&pins, prefix, moved_to)).await,
-                }
-            };
-            let prefix = self.store.installed(&files::hash_json(&(&pins, moved_to))[..16], fill).await?;
-            Ok(Part { prefix, pins })
+            self.install(&part, pins, moved_to).await
         };
         self.ready.get(format!("{part} {moved_to:?}"), Box::pin(work)).await
     }
+
+    async fn install(&self, part: &str, pins: Vec<Pin>, moved_to: Option<&str>) -> Attempt<Part> {
+        let fill = async |prefix: &std::path::Path| {
+            self.notify.note(format!("installing {part}"));
+            match pins[0].source {
+                PinSource::Wheel => retry(|| self.wheels.install(&pins, prefix)).await,
+                _ => retry(|| self.conda.install(&pins, prefix, moved_to)).await,
+            }
+        };
+        let (name, pointer) = (prefix_name(&pins, moved_to), self.pointer(part, moved_to));
+        let prefix = self.store.installed(&name, &self.notify, fill).await?;
+        if std::fs::read_to_string(&pointer).ok().as_ref() != Some(&name) {
+            files::write_whole(&pointer, name.as_bytes())?;
+        }
+        Ok(Part { prefix, pins })
+    }
+}
+
+fn toolkit_part(toolkit: Toolkit) -> String {
+    format!("CUDA {toolkit}")
+}
+
+fn library_part(toolkit: Toolkit, name: &str) -> String {
+    format!("{name} for CUDA {toolkit}")
+}
+
+fn prefix_name(pins: &[Pin], moved_to: Option<&str>) -> String {
+    files::hash_json(&(pins, moved_to))[..16].to_owned()
+}
+
+fn disassembler_wheels(series: Toolkit) -> [String; 2] {
+    ["cuobjdump", "nvdisasm"].map(|tool| format!("nvidia-cuda-{tool}=={series}.*"))
 }
 
 async fn or_else<T>(first: Attempt<T>, second: impl Future<Output = Attempt<T>>) -> Attempt<T> {

@@ -82,21 +82,52 @@ impl Wheels {
         let scratch = self.0.scratch()?;
         let mut command = tokio::process::Command::new("python3");
         command.args(["-m", "pip", "--disable-pip-version-check", "--no-input", "--retries=1"]);
-        command.arg(format!("--timeout={}", stall_limit().as_secs())).args(arguments);
+        command.args(["--log=pip.log", &format!("--timeout={}", stall_limit().as_secs())]).args(arguments);
         command.env("TMPDIR", scratch.path()).env("PIP_REQUIRE_VIRTUALENV", "0").current_dir(scratch.path());
         let output = command.stdin(Stdio::null()).kill_on_drop(true).output().await;
         let output = output.map_err(|error| Trouble::Unavailable(format!("{NO_PIP} ({error})")))?;
-        let errors = String::from_utf8_lossy(&output.stderr);
-        let last = errors.lines().rfind(|line| line.starts_with("ERROR")).or(errors.lines().last()).unwrap_or_default();
-        let offline = errors.lines().find(|line| line.contains("Retrying"));
-        let absent = ["No matching distribution", "ResolutionImpossible"].iter().any(|sign| errors.contains(sign));
-        match offline {
-            _ if output.status.success() => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
-            _ if errors.contains("No module named pip") => Err(Trouble::Unavailable(NO_PIP.into())),
-            None if absent => Err(Trouble::Unavailable(format!("pip: {last}"))),
-            _ => Err(Trouble::download("pip", anyhow::anyhow!("{}", offline.unwrap_or(last)))),
+        if output.status.success() {
+            return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
         }
+        let log = std::fs::read(scratch.path().join("pip.log")).unwrap_or_default();
+        Err(trouble(&String::from_utf8_lossy(&output.stderr), &String::from_utf8_lossy(&log)))
     }
 }
 
-const NO_PIP: &str = "NVIDIA's wheels need python3 with pip";
+const NO_PIP: &str = "NVIDIA's wheels need python3 with pip 21.2 or later";
+
+/// pip calls a package absent when its index is rate-limited or down, and gives the reason only in its log.
+fn trouble(errors: &str, log: &str) -> Trouble {
+    let says = |signs: &[&str]| signs.iter().any(|sign| errors.contains(sign));
+    let last = errors.lines().rfind(|line| line.starts_with("ERROR")).or(errors.lines().last()).unwrap_or_default();
+    let refused = |why: &&str| !why.contains("404 Client Error") && !why.contains("403 Client Error");
+    let unread = log.lines().filter_map(|line| Some(&line[line.find("Could not fetch URL")?..])).find(refused);
+    match errors.lines().find(|line| line.contains("Retrying")).or(unread) {
+        _ if says(&["No module named pip", "unknown command \"index\""]) => Trouble::Unavailable(NO_PIP.into()),
+        None if says(&["No matching distribution", "ResolutionImpossible"]) => {
+            Trouble::Unavailable(format!("pip: {last}"))
+        }
+        offline => Trouble::download("pip", anyhow::anyhow!("{}", offline.unwrap_or(last))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_old_pip_is_no_outage_and_an_outage_is_no_absence() {
+        assert!(
+            matches!(trouble("ERROR: unknown command \"index\"", ""), Trouble::Unavailable(why) if why.contains("21.2"))
+        );
+        let absent = |reply: &str| {
+            trouble(
+                "ERROR: No matching distribution found for x",
+                &format!("12:00 Could not fetch URL u: {reply} - skipping"),
+            )
+        };
+        assert!(matches!(absent("404 Client Error: Not Found"), Trouble::Unavailable(_)));
+        assert!(matches!(absent("429 Client Error: Too Many Requests"), Trouble::Transient(_)));
+        assert!(matches!(absent("too many 503 error responses"), Trouble::Transient(_)));
+    }
+}

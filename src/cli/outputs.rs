@@ -1,0 +1,82 @@
+//! Tells the files that `matrix` wrote from the user's, which it never overwrites or deletes.
+//!
+//! A file is known by its content, so that the reports of every release count, wherever they were copied from.
+
+use crate::files;
+use anyhow::{Result, ensure};
+use std::{io::Read, path::Path};
+
+/// Fails if a file stands at `path` that `is_ours` does not know. An empty one holds nothing to lose.
+pub fn claim(path: &Path, is_ours: impl Fn(&Path) -> bool) -> Result<()> {
+    let free = path.metadata().map_or(true, |file| file.is_file() && (file.len() == 0 || is_ours(path)));
+    ensure!(
+        free,
+        "{} is not a file that matrix wrote, and was left as it is: move it, or write elsewhere",
+        path.display()
+    );
+    Ok(())
+}
+
+/// Whether this is the report that its name stands for.
+pub fn is_report(path: &Path) -> bool {
+    let mut start = vec![];
+    let _ = std::fs::File::open(path).and_then(|file| file.take(1 << 20).read_to_end(&mut start));
+    let text = encoding_rs::UTF_8.decode(&start).0;
+    let has = |signs: &[&str]| signs.iter().all(|sign| text.contains(sign));
+    let has_keys = |keys: [&str; 2]| {
+        type Keys = std::collections::HashMap<String, serde::de::IgnoredAny>;
+        let bytes = std::fs::read(path).unwrap_or_default();
+        let found = serde_json::from_str::<Keys>(&encoding_rs::UTF_8.decode(&bytes).0);
+        found.is_ok_and(|found| keys.iter().all(|key| found.contains_key(*key)))
+    };
+    match path.file_name().and_then(|name| name.to_str()).unwrap_or_default() {
+        "results.json" => text.starts_with(r#"{"schema":1,"run":{"name":"#) || has_keys(["schema", "cells"]),
+        "report.md" => {
+            let titles = ["# Can I upgrade from CUDA ", "# Does it work with CUDA ", "# No cells were built"];
+            titles.iter().any(|title| text.starts_with(title)) && has(&["\nExit code "])
+        }
+        "report.html" | "compat.html" => has(&["<!doctype html>", "--paper: #", "--panel: #", "--ink: #"]),
+        "junit.xml" => has(&[r#"<testsuites name="matrix"#]),
+        "cells.csv" | "timings.csv" => text.starts_with("id,target,toolkit,compiler,arch,variant,"),
+        "compat.csv" => text.starts_with("table,row,column,value,evidence,source"),
+        "compat.json" => has_keys(["schema", "toolkits"]),
+        "compat.md" => has(&["CUDA", "\n## Evidence"]),
+        "compat.wiki" => has(&["CUDA", "\n== Evidence =="]),
+        "compat.txt" => has(&["CUDA", "Toolkit", "---+---"]),
+        _ => false,
+    }
+}
+
+/// Whether this is a log or device code of ours: those are named by the hash of what they hold.
+pub fn is_attachment(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let hash = match name.split_once('.') {
+        Some((hash, "log")) if hash.len() == 32 => files::hash_file(path).ok(),
+        Some((hash, "cubin.zst" | "ptx.zst")) if hash.len() == 32 => {
+            std::fs::File::open(path).and_then(zstd::decode_all).map(files::hash).ok()
+        }
+        _ => None,
+    };
+    hash.is_some_and(|hash| name.starts_with(&hash))
+}
+
+/// Rewrites a text that holds the user's own notes. Bytes that are not UTF-8, as a Windows-1252 editor saves them, pass
+/// through `edit` as characters of the last private plane, and come out as they were.
+pub fn edit_notes(path: &Path, edit: impl FnOnce(Option<&str>) -> String) -> std::io::Result<()> {
+    const ESCAPES: u32 = 0x10_FF00;
+    let decode = |bytes: Vec<u8>| match encoding_rs::Encoding::for_bom(&bytes) {
+        Some((encoding, _)) if encoding != encoding_rs::UTF_8 => encoding.decode(&bytes).0.into_owned(),
+        bom => (bytes[bom.map_or(0, |(_, length)| length)..].utf8_chunks())
+            .flat_map(|chunk| {
+                let escaped = chunk.invalid().iter().filter_map(|byte| char::from_u32(ESCAPES + u32::from(*byte)));
+                chunk.valid().chars().chain(escaped)
+            })
+            .collect(),
+    };
+    let before = path.exists().then(|| fs_err::read(path)).transpose()?.map(decode);
+    let encode = |c: char| match u32::from(c).checked_sub(ESCAPES) {
+        Some(byte) => vec![byte as u8],
+        None => c.to_string().into_bytes(),
+    };
+    files::write_whole(path, &Vec::from_iter(edit(before.as_deref()).chars().flat_map(encode)))
+}

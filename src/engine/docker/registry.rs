@@ -1,0 +1,70 @@
+//! Asks a registry what the daemon's API cannot tell: its tags, in one request, and an image's size.
+//!
+//! Where only the daemon can reach the registry, the answer is `None`.
+
+use super::daemon;
+use crate::engine::{Attempt, Trouble, stall_limit};
+use oci_client::{
+    Client, Reference,
+    client::{ClientConfig, ClientProtocol},
+    errors::{OciDistributionError as Error, OciErrorCode},
+    secrets::RegistryAuth,
+};
+use std::time::Duration;
+
+/// A registry with more tags than this gives them in pages.
+const PAGE: usize = 1000;
+
+/// The daemon's rule: loopback needs no TLS.
+fn client(image: &str) -> Option<(Client, Reference, RegistryAuth)> {
+    let reference: Reference = image.parse().ok()?;
+    let loopback = ["localhost", "127."].iter().any(|start| reference.registry().starts_with(start));
+    let config = ClientConfig {
+        protocol: if loopback { ClientProtocol::Http } else { ClientProtocol::Https },
+        connect_timeout: Some(Duration::from_secs(5)),
+        read_timeout: Some(stall_limit().min(Duration::from_secs(20))),
+        ..ClientConfig::default()
+    };
+    let login = daemon::credentials(image).and_then(|known| known.username.zip(known.password));
+    let auth = login.map_or(RegistryAuth::Anonymous, |(user, password)| RegistryAuth::Basic(user, password));
+    Some((Client::try_from(config).ok()?, reference, auth))
+}
+
+/// Every image in the repository of `image`.
+pub async fn list(image: &str) -> Attempt<Option<Vec<String>>> {
+    let Some((client, reference, auth)) = client(image) else { return Ok(None) };
+    let mut tags: Vec<String> = vec![];
+    loop {
+        let page = match client.list_tags(&reference, &auth, Some(PAGE), tags.last().map(String::as_str)).await {
+            Ok(page) => page.tags,
+            Err(error) => return overloaded(image, &error).map_or(Ok(None), Err),
+        };
+        let is_last = page.len() != PAGE || page.last() == tags.last();
+        tags.extend(page);
+        if is_last {
+            return Ok(Some(tags.iter().map(|tag| format!("{}:{tag}", daemon::repository(image))).collect()));
+        }
+    }
+}
+
+/// The bytes to pull.
+pub async fn size(image: &str) -> Option<u64> {
+    let (client, reference, auth) = client(image)?;
+    let (manifest, _) = client.pull_image_manifest(&reference, &auth).await.ok()?;
+    Some(manifest.layers.iter().map(|layer| layer.size.max(0) as u64).sum())
+}
+
+fn overloaded(image: &str, error: &Error) -> Option<Trouble> {
+    match error {
+        Error::RegistryError { envelope, .. }
+            if envelope.errors.iter().any(|error| error.code == OciErrorCode::Toomanyrequests) =>
+        {
+            Some(daemon::rate_limited(image))
+        }
+        Error::ServerError { code: 429, .. } => Some(daemon::rate_limited(image)),
+        Error::ServerError { code: code @ 500.., .. } => {
+            Some(Trouble::Transient(format!("the registry of {image} is out of order (HTTP {code})")))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,144 @@
+//! What an engine would have to download, told before it does.
+
+use super::{Attempt, Kind, Trouble};
+use crate::notice::bytes;
+use serde::Serialize;
+use std::path::PathBuf;
+
+/// Left free, so that builds and reports still have room.
+const RESERVE: u64 = 1_000_000_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Item {
+    Image,
+    Toolkit,
+    Compiler,
+    Library,
+}
+
+/// Its sizes are estimates.
+#[derive(Clone, Debug, Serialize)]
+pub struct Download {
+    pub item: Item,
+    pub name: String,
+    pub bytes: u64,
+    pub disk_bytes: u64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Disk {
+    pub folder: PathBuf,
+    pub free_bytes: u64,
+}
+
+impl Disk {
+    pub fn of(folder: PathBuf) -> Option<Self> {
+        Some(Self { free_bytes: crate::files::free_space(&folder).ok()?, folder })
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Forecast {
+    pub downloads: Vec<Download>,
+    /// Where they go; unknown for a daemon on another host.
+    pub disk: Option<Disk>,
+    /// What cannot be had, or could not be asked about.
+    #[serde(skip)]
+    pub troubles: Vec<Trouble>,
+}
+
+impl Forecast {
+    pub fn add(&mut self, download: Download) {
+        if self.downloads.iter().all(|known| known.name != download.name) {
+            self.downloads.push(download);
+        }
+    }
+
+    fn disk_bytes(&self) -> u64 {
+        self.downloads.iter().map(|download| download.disk_bytes).sum()
+    }
+
+    /// `4 images and 1 compiler`.
+    fn counted(&self) -> String {
+        let names = [
+            (Item::Image, "image", "images"),
+            (Item::Toolkit, "toolkit", "toolkits"),
+            (Item::Compiler, "compiler", "compilers"),
+            (Item::Library, "library", "libraries"),
+        ];
+        crate::words::listed(names.into_iter().filter_map(|(item, one, many)| {
+            let count = self.downloads.iter().filter(|download| download.item == item).count();
+            (count > 0).then(|| format!("{count} {}", if count == 1 { one } else { many }))
+        }))
+    }
+
+    /// One line, unless there is nothing to download.
+    pub fn describe(&self, engine: Kind) -> Option<String> {
+        let total = self.downloads.iter().map(|download| download.bytes).sum();
+        let free = self.disk.as_ref().map(|disk| format!(", of {} free", bytes(disk.free_bytes))).unwrap_or_default();
+        let (what, size, disk) = (self.counted(), bytes(total), bytes(self.disk_bytes()));
+        (!self.downloads.is_empty())
+            .then(|| format!("to download: {what}, about {size}, which take {disk} on disk{free}. {}", cheaper(engine)))
+    }
+
+    /// Fails, with the figures, if the downloads cannot fit on their disk.
+    pub fn fits(&self) -> Attempt<()> {
+        match self
+            .disk
+            .as_ref()
+            .filter(|disk| !self.downloads.is_empty() && self.disk_bytes() + RESERVE > disk.free_bytes)
+        {
+            None => Ok(()),
+            Some(disk) => Err(Trouble::Failed(format!(
+                "the disk is too small: {} would take about {}, with {} more to work in, and {} has {} free",
+                self.counted(),
+                bytes(self.disk_bytes()),
+                bytes(RESERVE),
+                disk.folder.display(),
+                bytes(disk.free_bytes)
+            ))),
+        }
+    }
+}
+
+/// The way to download less.
+pub fn cheaper(engine: Kind) -> &'static str {
+    match engine {
+        Kind::Docker => "`--engine local` downloads less, and so do filters such as --toolkit",
+        Kind::Local => "Filters such as --toolkit and --compiler download less",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_figures_are_told_and_what_cannot_fit_is_refused() {
+        let mut forecast =
+            Forecast { disk: Some(Disk { folder: "/d".into(), free_bytes: 15_500_000_000 }), ..Forecast::default() };
+        assert!(forecast.describe(Kind::Docker).is_none() && forecast.fits().is_ok());
+        let image = |name: &str| Download {
+            item: Item::Image,
+            name: name.into(),
+            bytes: 4_000_000_000,
+            disk_bytes: 7_000_000_000,
+        };
+        ["a", "b", "a"].into_iter().for_each(|name| forecast.add(image(name)));
+        let said = forecast.describe(Kind::Docker).unwrap();
+        assert!(
+            said.starts_with(
+                "to download: 2 images, about 8 GB, which take 14 GB on disk, of 15.5 GB free. `--engine local`"
+            ),
+            "{said}"
+        );
+        assert!(forecast.fits().is_ok());
+        forecast.add(image("c"));
+        let refusal = forecast.fits().unwrap_err().to_string();
+        assert!(
+            refusal.contains("3 images would take about 21 GB") && refusal.ends_with("/d has 15.5 GB free"),
+            "{refusal}"
+        );
+    }
+}

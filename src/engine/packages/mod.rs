@@ -1,0 +1,16 @@
+//! Toolkits, compilers and libraries from conda-forge and NVIDIA's wheels, installed in the cache.
+
+mod conda;
+mod parts;
+mod wheels;
+
+pub use conda::{TOOLS, drivers};
+pub use parts::{DISASSEMBLER, Part, Parts};
+
+use std::path::{Path, PathBuf};
+
+/// The C driver beside a C++ one.
+pub fn c_driver(cxx: &Path) -> PathBuf {
+    let name = cxx.file_name().unwrap_or_default().to_string_lossy();
+    cxx.with_file_name(name.replace("clang++", "clang").replace("g++", "gcc").replace("c++", "cc"))
+}

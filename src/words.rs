@@ -1,0 +1,20 @@
+//! Pieces of sentences that several modules use.
+
+/// `sentence`, with a warning if the step that it tells of also changes the distro.
+pub fn across_distros(sentence: &str, step: Option<&[String; 2]>) -> String {
+    match step {
+        Some([old, new]) => {
+            format!("{} (this step also changes the distro, from {old} to {new}).", sentence.trim_end_matches('.'))
+        }
+        None => sentence.to_owned(),
+    }
+}
+
+/// `a`, `a and b`, `a, b and c`.
+pub fn listed<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
+    let mut items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    match items.pop() {
+        Some(last) if !items.is_empty() => format!("{} and {last}", items.join(", ")),
+        last => last.unwrap_or_default(),
+    }
+}
