@@ -1,4 +1,4 @@
-//! Names this build of the code that probes toolchains and judges compiles, so that a cache written by other code
+//! Names this build of the code that probes toolchains and reads compiles, so that a cache written by other code
 //! is not trusted.
 
 use std::{
@@ -25,7 +25,8 @@ fn name(variable: &str, paths: &[&str]) {
 fn main() {
     let probe = ["src/probe/probe.sh", "src/probe/parse.rs", "src/results/toolchain.rs", "src/inspect/fatbin.rs"];
     name("MATRIX_PROBE_ID", &probe);
-    name("MATRIX_BUILD_ID", &["src/build", "src/inspect", "src/probe", "src/results", "src/engine/log.rs", "kernels"]);
+    let build = ["src/call", "src/build", "src/inspect", "src/probe", "src/results", "src/engine/log.rs", "kernels"];
+    name("MATRIX_BUILD_ID", &build);
     // This is embedded whole, and the compiler does not notice a new file in it.
     println!("cargo::rerun-if-changed=matrices");
 }

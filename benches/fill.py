@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """How fast a matrix fills: `matrix` against a parallel loop over nvcc, bare and behind ccache and sccache.
 
-    benches/fill.py MATRIX_BINARY [--docker IMAGE_TEMPLATE] [--only object|program|scale|docker]
+    benches/fill.py MATRIX_BINARY [--docker IMAGE_TEMPLATE] [--only object|program|docker]
 
 Run it on an otherwise idle machine. Toolchains are installed before anything is timed.
 """
@@ -72,7 +72,7 @@ def cold_and_warm(matrix: Path, engine: str) -> tuple[float, float]:
 
 
 def fill(matrix: Path, link: bool) -> None:
-    """As an object, the file loses an export in CUDA 13.0, and `matrix` proves why with one more whole compile."""
+    """As an object, the file loses an export in CUDA 13.0, and `matrix` proves why with a replay and its control."""
     write_matrix(link=link)
     tools = {
         pair: call(matrix, "shell", "m.toml", f"var/{pair[0]}/{pair[1]}/sm_80", "--engine", "local",
@@ -119,39 +119,17 @@ def docker(matrix: Path, image: str) -> None:
     print(f"cold: local {local:.1f} s, docker {in_docker:.1f} s ({in_docker / local - 1:+.1%})")
 
 
-def scale(matrix: Path) -> None:
-    """10,000 cells: a real run's 16, repeated under 625 target names."""
-    write_matrix()
-    call(matrix, "run", "m.toml", "--engine", "local", "--out", "out")
-    targets = "".join(f"[[target]]\nname = 't{n}'\nsources = ['var.cu']\n" for n in range(625))
-    Path("big.toml").write_text(axes(TOOLKITS, COMPILERS, ARCHS) + targets)
-    print(f"plan of 10,000 cells: {timed(lambda: call(matrix, 'plan', 'big.toml', '--format', 'json'), 5):.2f} s")
-
-    results = json.loads(Path("out/results.json").read_text())
-    cells = json.dumps(results["cells"])[1:-1]
-    repeated = ",".join(cells.replace('"var/', f'"t{n}/').replace('"var"', f'"t{n}"') for n in range(625))
-    Path("big.json").write_text(json.dumps(results | {"cells": "CELLS", "changes": []}).replace('"CELLS"', f"[{repeated}]"))
-    del repeated
-    start = time.perf_counter()
-    report = subprocess.Popen([matrix, "report", "big.json", "--out", "big"], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(report.pid, 0)
-    assert status == 0
-    print(f"report of 10,000 cells: {time.perf_counter() - start:.1f} s, at most {usage.ru_maxrss * 1024 / 1e6:.0f} MB")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("matrix", type=lambda path: Path(path).resolve())
     parser.add_argument("--docker", metavar="IMAGE_TEMPLATE", help="base images of Debian 12, for both toolkits")
-    parser.add_argument("--only", choices=["object", "program", "scale", "docker"])
+    parser.add_argument("--only", choices=["object", "program", "docker"])
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         for kind in ("program", "object"):
             if args.only in (None, kind):
                 fill(args.matrix, link=kind == "program")
-        if args.only in (None, "scale"):
-            scale(args.matrix)
         if args.docker and args.only in (None, "docker"):
             docker(args.matrix, args.docker)
 

@@ -62,6 +62,24 @@ pub fn write_with(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<
         .map_err(|error: io::Error| io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display())))
 }
 
+/// Removes a folder, though a build may have made parts of it read-only.
+pub fn remove_tree(path: &Path) -> io::Result<()> {
+    fn open_up(folder: &Path) {
+        let _ = std::fs::set_permissions(folder, Permissions::from_mode(0o700));
+        let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+        entries
+            .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+            .for_each(|entry| open_up(&entry.path()));
+    }
+    match std::fs::remove_dir_all(path) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => {
+            open_up(path);
+            fs_err::remove_dir_all(path)
+        }
+        _ => Ok(()),
+    }
+}
+
 /// How the name of a file that is still being written starts.
 pub const PARTIAL: &str = ".matrix-partial-";
 

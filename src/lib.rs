@@ -7,9 +7,11 @@ mod files;
 mod group;
 mod notice;
 mod shell;
+mod text;
 mod words;
 
 mod file_lock;
+mod outputs;
 
 mod toolchain;
 
@@ -25,11 +27,15 @@ mod probe;
 
 mod plan;
 
+mod call;
+
 mod build;
 
 mod explain;
 
 mod bench;
+
+mod gate;
 
 mod run;
 
@@ -43,7 +49,7 @@ pub use cli::main;
 
 use include_dir::{Dir, include_dir};
 
-/// Hashes of the code that probes toolchains, and of the code that judges builds; see `build.rs`.
+/// Hashes of the code that probes toolchains, and of the code that reads builds; see `build.rs`.
 const PROBE_ID: &str = env!("MATRIX_PROBE_ID");
 const BUILD_ID: &str = env!("MATRIX_BUILD_ID");
 static SHIPPED_KERNELS: Dir = include_dir!("$CARGO_MANIFEST_DIR/kernels");

@@ -12,6 +12,7 @@ pub enum Notice {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Unit {
     Bytes,
+    Steps,
 }
 
 #[derive(Clone)]

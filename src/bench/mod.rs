@@ -1,8 +1,8 @@
-//! Finds the GPU, schedules runs, judges timings.
+//! Finds the GPU, schedules runs, compares timings.
 
 pub mod bundle;
+pub mod compare;
 pub mod gpu;
-pub mod judge;
 pub mod moves;
 mod output;
 mod schedule;

@@ -1,6 +1,6 @@
 //! Turns times that moved into changes, each with the code changes that may be behind it.
 
-use super::judge::{comparisons, uncompared};
+use super::compare::{comparisons, uncompared};
 use crate::{
     explain::changes::rank,
     group::grouped,
@@ -44,6 +44,7 @@ pub fn conclude(results: &mut Results) {
             target: Some(comparison.target.clone()),
             from: comparison.from.clone(),
             to: comparison.to.clone(),
+            detail: String::new(),
             touches: vec![],
             undone_by: None,
             diff: None,
@@ -95,12 +96,7 @@ pub(super) fn suspects(changed: &[&Change], benchmark: &str) -> Option<String> {
     const MOST: usize = 3;
     let mut changed = changed.to_vec();
     changed.sort_by_key(|change| !change.subject.contains(benchmark));
-    let mut said: Vec<String> = changed
-        .iter()
-        .take(MOST)
-        .map(|change| change.summary.split_once(", ").map_or(&*change.summary, |(_, what)| what))
-        .map(|what| what.trim_end_matches('.').to_owned())
-        .collect();
+    let mut said: Vec<String> = changed.iter().take(MOST).map(|change| change.detail.clone()).collect();
     said.extend((changed.len() > MOST).then(|| format!("and {} more", changed.len() - MOST)));
     match changed.len() {
         0 | 1 => said.pop(),

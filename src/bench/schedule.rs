@@ -2,8 +2,8 @@
 
 use super::{
     Program, cannot_load,
+    compare::{self, median},
     gpu::Watch,
-    judge::{self, median},
     output::{self, Failure, Measurement},
 };
 use crate::{
@@ -102,7 +102,7 @@ impl Timer<'_> {
                 watch.record(&gpu.uuid, &mut run.conditions);
             }
             if round >= self.rule.rounds
-                && judge::comparisons(cells, &self.rule)
+                && compare::comparisons(cells, &self.rule)
                     .iter()
                     .all(|comparison| comparison.verdict != Verdict::Inconclusive)
             {
@@ -202,7 +202,8 @@ impl Runner<'_> {
         output::check(&exit, toolkit, false)?;
         let json = match bench.command.contains("{json}") {
             true => {
-                std::fs::read_to_string(self.workspace.outputs().await.map_err(Stop::Trouble)?.join("bench.json")).ok()
+                std::fs::read_to_string(self.workspace.fetch("out").await.map_err(Stop::Trouble)?.join("bench.json"))
+                    .ok()
             }
             false => None,
         };

@@ -1,4 +1,4 @@
-use super::{judge::*, moves::*, output::*};
+use super::{compare::*, moves::*, output::*};
 use crate::{
     engine::Exit,
     explain::tests::cell,
@@ -107,6 +107,7 @@ fn a_mig_instance_has_a_name_of_its_own() {
 fn a_move_is_not_pinned_on_one_of_several_changed_kernels() {
     let changed = |kernel: &str| Change {
         subject: kernel.into(),
+        detail: format!("{kernel} changed"),
         ..sample::change("t/12.4/gcc-12/sm_90", "t/12.6/gcc-12/sm_90", "codegen", &format!("From A, {kernel} changed."))
     };
     let all = ["tail", "CUB", "a", "gbm_tuned"].map(changed);

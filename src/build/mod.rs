@@ -1,32 +1,38 @@
-//! Builds a target in an engine and checks that it is what was asked; the cache.
+//! A frozen snapshot and a target to its calls, planned or observed; calls and built files to a status.
 
-mod cache;
-mod calls;
-pub mod flags;
-mod judge;
-mod order;
+mod batch;
+mod config;
+mod listing;
+mod mismatch;
+mod products;
 mod project;
+mod replay;
 pub mod scan;
+mod shell;
 mod snapshot;
 mod sources;
-pub mod verdict;
-mod verify;
+mod status;
+mod tree;
+mod unavailable;
+mod unsupported;
 
-pub use cache::Cache;
-pub use order::{Order, Tweak};
-pub use snapshot::{Snapshot, project as project_files};
+pub use batch::chunks;
+pub use config::Config;
+pub use listing::Listing;
+pub use replay::{Replay, Replayed};
+pub use snapshot::{Snapshot, Snapshots};
 pub use sources::PROGRAM;
+pub use unavailable::missing_header;
 
 use crate::{
-    engine::{Attempt, Need, Once, Trouble},
-    probe::{Task, Toolchains},
+    call::{Cache, Completed},
+    engine::{Attempt, Need, Once, Queue, Trouble},
+    probe::Toolchains,
     results::{Build, Cause, Coordinates, Status},
-    spec::{Recipe, Spec, Target, lock::Drift},
-    toolchain::Arch,
+    spec::{Target, lock::Drift},
 };
-use futures::future::{join_all, try_join_all};
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, path::PathBuf, rc::Rc, sync::Arc};
+use std::{cell::Cell, rc::Rc, sync::Arc};
 
 /// All that building one cell gave.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -39,24 +45,15 @@ pub struct Record {
     pub log: String,
     /// What a benchmark or test needs to run: each file's path and blob.
     pub program: Vec<(String, String)>,
-    /// Nothing was read that the cache key does not cover.
-    hermetic: bool,
+    pub calls: Rc<Vec<Completed>>,
     #[serde(skip)]
     pub cached: bool,
 }
 
 impl Record {
     fn new(status: Status) -> Self {
-        Self {
-            status,
-            cause: None,
-            reason: None,
-            build: None,
-            log: String::new(),
-            program: vec![],
-            hermetic: false,
-            cached: false,
-        }
+        let (cause, reason, build, log, program, calls, cached) = Default::default();
+        Self { status, cause, reason, build, log, program, calls, cached }
     }
 
     /// Trouble is a cell's status, but for drift, which stops the run.
@@ -69,162 +66,59 @@ impl Record {
         Ok(Self { reason: Some(trouble.to_string()), ..Self::new(status) })
     }
 
-    /// The names of its blobs in the cache.
-    pub fn blobs(&self) -> impl Iterator<Item = &str> {
-        let kernels =
-            self.build.iter().flat_map(|build| &build.observed).flat_map(|observed| observed.kernels.values());
-        let images: std::collections::BTreeSet<_> =
-            kernels.map(|kernel| kernel.image.trim_start_matches("code/")).collect();
-        images.into_iter().chain(self.program.iter().map(|(_, blob)| blob.as_str()))
-    }
-
-    fn was_batched(&self) -> bool {
-        self.build.as_ref().is_some_and(|build| !build.batch.is_empty())
+    /// A verdict that needs no build.
+    fn foregone(config: &Config, at: &Coordinates) -> Option<Self> {
+        if let Some(reason) = config.toolchain.impostor() {
+            return Some(Self { reason: Some(reason), ..Self::new(Status::Mismatch) });
+        }
+        let cause = unsupported::refusal(at, config.toolchain.fingerprint(), config.allows_any_compiler())?;
+        Some(Self { cause: Some(cause), ..Self::new(Status::Unsupported) })
     }
 }
 
-pub struct Builder {
-    pub spec: Rc<Spec>,
+/// Where builds run: the toolchains, the cache, and the workspaces that are open.
+pub struct Builds {
     pub toolchains: Rc<Toolchains>,
     pub cache: Cache,
-    snapshots: BTreeMap<String, Snapshot>,
-    /// By cache key, so that targets and experiments with identical steps share them.
-    alone: Once<String, Attempt<Record>>,
+    /// One more than there are slots, so that a slot never waits for a copy to be made.
+    open: Queue,
+    /// Projects as they were built, by cell id, for replays.
+    kept: Once<String, Attempt<Rc<project::Kept>>>,
+    kept_count: Cell<usize>,
 }
 
-impl Builder {
-    /// `outputs` is what this run writes, which is no part of any project.
-    pub fn new(
-        spec: Rc<Spec>,
-        toolchains: Rc<Toolchains>,
-        use_cache: bool,
-        outputs: &[PathBuf],
-    ) -> std::io::Result<Self> {
-        let mut skip: Vec<PathBuf> = vec![
-            toolchains.store.root().to_owned(),
-            spec.folder.join(spec.path.with_extension("lock").file_name().unwrap_or_default()),
-        ];
-        for output in outputs {
-            skip.push(crate::files::normalise(&std::path::absolute(output)?));
-        }
-        let snapshot = |target: &Target| Ok((target.name.clone(), Snapshot::take(&spec, target, &skip)?));
-        let snapshots = spec.targets.iter().map(snapshot).collect::<std::io::Result<_>>()?;
-        Ok(Self {
-            cache: Cache { store: toolchains.store.clone(), reading: use_cache },
-            spec,
-            toolchains,
-            snapshots,
-            alone: Once::default(),
-        })
-    }
-
-    pub fn snapshot(&self, target: &Target) -> &Snapshot {
-        &self.snapshots[&target.name]
+impl Builds {
+    pub fn new(toolchains: Rc<Toolchains>, use_cache: bool) -> Self {
+        let (cache, open) = (Cache::new(toolchains.store.clone(), use_cache), Queue::new(toolchains.slots.count + 1));
+        Self { toolchains, cache, open, kept: Once::default(), kept_count: Cell::new(0) }
     }
 
     /// Provides the toolchain of `at`, and settles the flags.
-    pub async fn order<'a>(&'a self, target: &'a Target, at: &Coordinates, tweak: Tweak) -> Attempt<Order<'a>> {
-        Ok(Order::new(self, target, at, self.toolchains.get(&Need::of(target, at)).await?, tweak))
-    }
-
-    /// Builds cells that differ only in arch, in at most `batches` nvcc calls where that gives the same verdicts.
-    /// `alone` names the cells that must have a compile of their own.
-    pub async fn build(
+    pub async fn config<'a>(
         &self,
-        order: &Order<'_>,
-        cells: &[Coordinates],
-        batches: usize,
-        alone: impl Fn(&Coordinates) -> bool,
-    ) -> Result<Vec<Record>, Drift> {
-        let fingerprint = order.ready.fingerprint();
-        let mut records: BTreeMap<Arch, Record> = BTreeMap::new();
-        let (mut together, mut groups) = (vec![], vec![]);
-        let may_batch = matches!(order.target.recipe, Recipe::Sources { .. }) && order.snapshot.may_batch(&order.flags);
-        for at in cells {
-            if let Some(record) = self.known(order, at).filter(|record| !(record.was_batched() && alone(at))) {
-                records.insert(at.arch, record);
-                continue;
-            }
-            // An arch that draws a warning would split the batch, and a suffix changes the host pass's macros.
-            match at.arch {
-                Arch::Sm(number, None) | Arch::Compute(number, None)
-                    if may_batch && !alone(at) && Some(number) >= fingerprint.deprecated_below =>
-                {
-                    together.push(at)
-                }
-                _ => groups.push(vec![at]),
-            }
-        }
-        groups.extend(together.chunks(together.len().div_ceil(batches).max(1)).map(<[_]>::to_vec));
-        let group = async |group: &Vec<&Coordinates>| {
-            let batched = if group.len() > 1 { self.execute(order, group).await } else { Ok(None) };
-            match batched {
-                Ok(Some(records)) => Ok(records),
-                Ok(None) => join_all(group.iter().map(|at| self.one(order, at)))
-                    .await
-                    .into_iter()
-                    .map(|built| built.or_else(Record::of_trouble))
-                    .collect(),
-                Err(trouble) => Ok(vec![Record::of_trouble(trouble)?; group.len()]),
-            }
-        };
-        for (group, built) in groups.iter().zip(try_join_all(groups.iter().map(group)).await?) {
-            records.extend(group.iter().map(|at| at.arch).zip(built));
-        }
-        Ok(cells.iter().filter_map(|at| records.remove(&at.arch)).collect())
+        snapshots: &'a Snapshots,
+        target: &'a Target,
+        at: &Coordinates,
+    ) -> Attempt<Config<'a>> {
+        let snapshot = snapshots.of(target);
+        let set = at.variant.get("flags").and_then(|name| snapshots.spec.flag_sets.get(name));
+        let standard = at.variant.get("std").map(|standard| format!("-std={standard}"));
+        let lists = [&target.flags[..], set.map_or(&[], Vec::as_slice), standard.as_slice()];
+        Ok(Config {
+            target,
+            snapshot,
+            toolchain: self.toolchains.get(&Need::of(target, at)).await?,
+            engine: self.toolchains.engine.kind(),
+            flags: config::join_flags(lists.map(|flags| snapshot.localise(flags))),
+        })
     }
 
-    /// Builds one cell alone, as experiments do.
-    pub async fn experiment(&self, target: &Target, at: &Coordinates, tweak: Tweak) -> Attempt<Record> {
-        let order = self.order(target, at, tweak).await?;
-        match self.known(&order, at) {
+    /// Builds one cell alone.
+    pub async fn cell(&self, config: &Config<'_>, at: &Coordinates) -> Attempt<Record> {
+        match Record::foregone(config, at) {
             Some(record) => Ok(record),
-            None => self.one(&order, at).await,
+            None if config.is_project() => Box::pin(project::build(self, config, at)).await,
+            None => Box::pin(sources::build(self, config, at)).await,
         }
-    }
-
-    /// A verdict that needs no build.
-    fn known(&self, order: &Order, at: &Coordinates) -> Option<Record> {
-        if let Some(reason) = order.ready.impostor() {
-            return Some(Record { reason: Some(reason), ..Record::new(Status::Mismatch) });
-        }
-        if let Some(cause) = verdict::refusal(at, order.ready.fingerprint(), order.allows_any_compiler()) {
-            return Some(Record { cause: Some(cause), ..Record::new(Status::Unsupported) });
-        }
-        self.cache.get(&order.key(at)).map(|record| Record { cached: true, ..record })
-    }
-
-    async fn one(&self, order: &Order<'_>, at: &Coordinates) -> Attempt<Record> {
-        let build = async {
-            Ok(self
-                .execute(order, &[at])
-                .await?
-                .and_then(|mut records| records.pop())
-                .expect("one cell is never split"))
-        };
-        self.alone.get(order.key(at), Box::pin(build)).await
-    }
-
-    async fn execute(&self, order: &Order<'_>, cells: &[&Coordinates]) -> Attempt<Option<Vec<Record>>> {
-        let (commands, script, extra) = order.script(cells);
-        let inputs = [&order.snapshot.inputs[..], &extra].concat();
-        let task = Task {
-            name: &order.workspace_name(cells[0]),
-            inputs: &inputs,
-            script,
-            weight: order.weight() * (cells.len() as u64 + 1),
-        };
-        let done = self.toolchains.execute(&order.ready.provision, task).await?;
-        let records = judge::judge(order, cells, &done, commands).await?;
-        for (at, record) in cells.iter().zip(records.iter().flatten()) {
-            if record.hermetic
-                && !matches!(record.status, Status::Error | Status::Unavailable)
-                && order.snapshot.unchanged()
-            {
-                // A verdict that cannot be stored is still a verdict.
-                let _ = self.cache.put(&order.key(at), record);
-            }
-        }
-        Ok(records)
     }
 }

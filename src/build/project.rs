@@ -1,16 +1,38 @@
-//! The script that builds a project with its own command, under shims that steer and record the compilers.
+//! A project: the calls that we observe while its own command runs.
 
-use super::{Order, flags, sources};
+use super::{
+    Builds, Config, Record,
+    config::fill,
+    products::Products,
+    status::{self, Evidence},
+    tree::Tree,
+};
 use crate::{
-    engine::Input,
-    results::Coordinates,
-    shell::{self, quote},
+    call::{Completed, Faking, Interception, Phase, Steering},
+    engine::{Attempt, Exit, retry},
+    files,
+    results::{Coordinates, Status},
+    shell::quote,
+    spec::Recipe,
     toolchain::Arch,
 };
-use std::collections::BTreeMap;
+use std::{
+    collections::{BTreeMap, HashSet},
+    rc::Rc,
+    sync::Arc,
+};
+use tokio::sync::RwLock;
 
-pub const SETUP: &str = include_str!("project-setup.sh");
-const ANY_PRODUCT: &str = r#"-type f -cnewer "$MATRIX_WORK/started" \( -name '*.o' -o -name '*.a' -o -name '*.so*' -o -name '*.ptx' -o -name '*.cubin' -o -name '*.fatbin' -o -perm -u+x \)"#;
+/// How many built trees wait for replays, and the free disk space below which none does. The rest are built again.
+const MAX_KEPT: usize = 64;
+const MIN_FREE_BYTES: u64 = 10 << 30;
+
+/// A built project. A compile is replayed in its tree, because it may need what the build generated.
+pub struct Kept {
+    pub record: Record,
+    /// Written to by whatever runs the command again.
+    pub tree: RwLock<Tree>,
+}
 
 /// `90-real`, as CMake's `CUDA_ARCHITECTURES` wants it.
 fn cmake_arch(arch: Arch) -> String {
@@ -21,91 +43,166 @@ fn cmake_arch(arch: Arch) -> String {
     }
 }
 
-pub fn command(order: &Order, at: &Coordinates, typed: &str) -> String {
-    let fingerprint = order.ready.fingerprint();
+pub fn command(config: &Config, at: &Coordinates) -> String {
+    let Recipe::Command { command: typed, .. } = &config.target.recipe else { return String::new() };
+    let fingerprint = config.toolchain.fingerprint();
     // A project that wants an arch spelled out gets the one that nvcc would have picked.
     let named = Coordinates {
         arch: if at.arch == Arch::Default { fingerprint.default_arch.unwrap_or(at.arch) } else { at.arch },
         ..at.clone()
     };
-    let standard = at
-        .variant
-        .get("std")
-        .cloned()
-        .or(fingerprint.default_std.map(|standard| standard.to_string()))
-        .unwrap_or_default();
+    let standard = at.variant.get("std").cloned().or(fingerprint.default_std.map(|standard| standard.to_string()));
     let values = [
         ("{nvcc}", "${NVCC}"),
         ("{toolkit_root}", "${CUDA_HOME}"),
         ("{cc}", "${CC}"),
         ("{cxx}", "${CXX}"),
-        ("{std}", &standard),
+        ("{std}", &standard.unwrap_or_default()),
         ("{cmake_arch}", &cmake_arch(at.arch)),
     ];
     // The shell's own `${name}` is set aside first.
-    let filled = values
-        .iter()
-        .fold(sources::fill(&typed.replace("${", "\0"), &named), |text, (name, value)| text.replace(name, value));
-    filled.replace('\0', "${")
+    let filled = fill(&typed.replace("${", "\0"), &named);
+    values.iter().fold(filled, |text, (name, value)| text.replace(name, value)).replace('\0', "${")
 }
 
-pub fn env(at: &Coordinates) -> BTreeMap<String, String> {
+/// With `jobs` above 1, make runs that many at once.
+pub fn env(config: &Config, at: &Coordinates, jobs: usize) -> BTreeMap<String, String> {
     // conda-forge has CMake 4, which without this refuses old projects that the distros' CMake 3 takes.
     let oldest_policies = ("CMAKE_POLICY_VERSION_MINIMUM".to_owned(), "3.5".to_owned());
     let archs = (at.arch != Arch::Default).then(|| ("CUDAARCHS".to_owned(), cmake_arch(at.arch)));
-    archs.into_iter().chain([oldest_policies]).collect()
+    let mut env = config.env(archs.into_iter().chain([oldest_policies]).collect());
+    let theirs = env.remove("MAKEFLAGS").unwrap_or_default();
+    let dash = if theirs.is_empty() || theirs.starts_with('-') || theirs.contains('=') { "" } else { "-" };
+    env.insert("MAKEFLAGS".into(), format!("-k -j{jobs} {dash}{theirs}").trim_end().into());
+    env
 }
 
-pub fn shims(order: &Order, at: &Coordinates, force: bool) -> Vec<Input> {
-    let provision = &order.ready.provision;
-    let mut added: Vec<String> = order.flags.iter().map(|flag| sources::fill(flag, at)).collect();
-    let mut replaced = if flags::values(&added, flags::STD).is_empty() { vec![] } else { flags::STD.to_vec() };
-    if force || order.tweak.respell {
-        replaced.extend([flags::ARCH, flags::CODE, flags::GENCODE].concat());
-        added.extend(at.arch.flags());
-    }
-    if force {
-        replaced.extend(flags::CCBIN);
-    }
-    let (cc_name, cxx_name) = at.compiler.family.drivers();
-    let settings = [
-        ("nvcc", format!("{}/bin/nvcc", provision.cuda_home)),
-        ("cc", provision.cc.clone()),
-        ("cxx", provision.cxx.clone()),
-        ("cc_name", cc_name.to_owned()),
-        ("cxx_name", cxx_name.to_owned()),
-        ("replaced", replaced.join(" ")),
-        ("added_cc", shell::line(flags::for_host(&added, false))),
-        ("added_cxx", shell::line(flags::for_host(&added, true))),
-        ("added", shell::line(&added)),
-    ];
-    let settings: String = settings.iter().map(|(name, value)| format!("{name}={}\n", quote(value))).collect();
-    let mut inputs =
-        vec![Input::text("shim/settings", settings), Input::text("shim/nvcc", include_str!("nvcc-shim.sh"))];
-    let own = [cc_name, cxx_name].map(|name| format!("shim/own/{name}"));
-    let literal = ["gcc", "g++", "cc", "c++", "clang", "clang++"].map(|name| format!("shim/literal/{name}"));
-    inputs.extend(own.iter().chain(&literal).map(|path| Input::text(path, include_str!("host-shim.sh"))));
-    inputs
+/// What makes the project's calls the cell's.
+pub fn steering(config: &Config, at: &Coordinates) -> Steering {
+    let force = matches!(config.target.recipe, Recipe::Command { force: true, .. });
+    let flags = config.flags.iter().map(|flag| fill(flag, at)).collect();
+    Steering { flags, arch: force.then_some(at.arch), own_compiler: force, only: None }
 }
 
-pub fn script(order: &Order, command: &str, artifacts: &[String]) -> String {
-    let named = artifacts.iter().map(|pattern| {
-        format!("-path {} -o -path {}", quote(&find_pattern(pattern)), quote(&(find_pattern(pattern) + "/*")))
-    });
-    let test = if artifacts.is_empty() {
-        ANY_PRODUCT.to_owned()
-    } else {
-        format!(r"! -type d \( {} \)", named.collect::<Vec<_>>().join(" -o "))
+pub async fn build(builds: &Builds, config: &Config<'_>, at: &Coordinates) -> Attempt<Record> {
+    let kept = fresh(builds, config, at).await?;
+    let record = kept.record.clone();
+    // A break is sure to be replayed; a clean build only if something in it changed.
+    let room = if record.status == Status::Pass { MAX_KEPT / 2 } else { MAX_KEPT };
+    let has_space = files::free_space(builds.toolchains.store.root()).is_ok_and(|free| free > MIN_FREE_BYTES);
+    if builds.kept_count.get() < room && has_space {
+        builds.kept_count.update(|count| count + 1);
+        builds.kept.get(at.id_of(&config.target.name), async { Ok(kept) }).await?;
+    }
+    Ok(record)
+}
+
+pub async fn kept(builds: &Builds, config: &Config<'_>, at: &Coordinates) -> Attempt<Rc<Kept>> {
+    builds.kept.get(at.id_of(&config.target.name), Box::pin(fresh(builds, config, at))).await
+}
+
+async fn fresh(builds: &Builds, config: &Config<'_>, at: &Coordinates) -> Attempt<Rc<Kept>> {
+    let _open = builds.open.take(u64::MAX).await;
+    retry(|| async {
+        let tree = Tree::open(builds, config, at).await?;
+        let record = Project { builds, config, at, tree: &tree, change: &Steering::default() }.build().await?;
+        Ok(Rc::new(Kept { record, tree: tree.into() }))
+    })
+    .await
+}
+
+/// One cell's command, in a tree in which nothing has been built.
+pub struct Project<'a> {
+    pub builds: &'a Builds,
+    pub config: &'a Config<'a>,
+    pub at: &'a Coordinates,
+    pub tree: &'a Tree,
+    /// What a replay changes.
+    pub change: &'a Steering,
+}
+
+impl Project<'_> {
+    /// An honest pass fixes the verdict. If it failed, a second one looks for the failures that the first ones hid.
+    pub async fn build(&self) -> Attempt<Record> {
+        let jobs = self.builds.toolchains.slots.count;
+        let (exit, calls) = self.pass(jobs, None).await?;
+        let first = self.record(exit.clone(), calls.clone()).await?;
+        let failures = status::failures(&calls, &exit.log);
+        let by_make = calls.iter().any(|call| call.call.env.contains_key("MAKELEVEL") && !call.call.shape().probe);
+        // A Makefile can be right only when it is run one job at a time. No order mends a file's own text.
+        let in_own_text = |call: &&Completed| {
+            call.outcome
+                .reads
+                .as_ref()
+                .is_some_and(|reads| reads.iter().all(|path| !self.config.snapshot.is_made(path)))
+        };
+        let may_be_order = jobs > 1 && (by_make || exit.log.contains("make: ***")) && !failures.iter().any(in_own_text);
+        let hides_more = first.status == Status::Fail && !failures.is_empty();
+        if first.status.built() || first.status == Status::Error || !(hides_more || may_be_order) {
+            return Ok(first);
+        }
+        let counted: HashSet<_> = failures.iter().map(|call| call.call.product()).collect();
+        let excused = calls.iter().filter(|call| call.failed()).map(|call| call.call.product());
+        let faking = Faking { except: excused.filter(|product| !counted.contains(product)).collect() };
+        self.tree.reset(self.config).await?;
+        let (second_exit, second) = self.pass(if may_be_order { 1 } else { jobs }, Some(faking)).await?;
+        if may_be_order && !second.iter().any(|call| call.origin.faked) {
+            let mut serial = self.record(second_exit, second).await?;
+            if let Some(build) = serial.build.as_mut().filter(|_| serial.status.built()) {
+                Arc::make_mut(build)
+                    .notes
+                    .push("It does not build with `make -j`, and was built one job at a time.".into());
+            }
+            return Ok(serial);
+        }
+        let (exit, calls) = merge((exit, calls), second, may_be_order);
+        Ok(status::record(self.config, self.at, self.evidence(exit, calls, Products::default())))
+    }
+
+    async fn pass(&self, jobs: usize, faking: Option<Faking>) -> Attempt<(Exit, Vec<Completed>)> {
+        let Self { builds, config, at, tree, change } = *self;
+        let (workdir, command) = (config.snapshot.workdir(), command(config, at));
+        let text = format!("touch started\ncd {} || exit\nsh -ec {}", quote(&workdir), quote(&command));
+        let script = config.script(text, &env(config, at, jobs), tree.workspace.root());
+        let (runner, steerings) = (tree.runner(builds, config), [steering(config, at), change.clone()]);
+        Interception { runner: &runner, steerings: &steerings, faking, control: false }.run(&script).await
+    }
+
+    async fn record(&self, exit: Exit, calls: Vec<Completed>) -> Attempt<Record> {
+        let products = match exit.code == Some(0) && status::failures(&calls, &exit.log).is_empty() {
+            true => Products::of_project(self.builds, self.config, self.tree, &calls, &exit.log).await?,
+            false => Products::default(),
+        };
+        Ok(status::record(self.config, self.at, self.evidence(exit, calls, products)))
+    }
+
+    fn evidence(&self, exit: Exit, calls: Vec<Completed>, products: Products) -> Evidence {
+        Evidence { commands: vec![command(self.config, self.at)], exit, calls, products }
+    }
+}
+
+/// Adds the compiles that only the second pass reached. Its links had placeholders for input, but for those up to its
+/// first failure. A pass that was `serial` also clears the failures that came of the first one's order.
+fn merge(
+    (mut exit, mut calls): (Exit, Vec<Completed>),
+    second: Vec<Completed>,
+    serial: bool,
+) -> (Exit, Vec<Completed>) {
+    let honest = second.iter().position(|call| call.origin.faked).filter(|_| serial).map_or(0, |first| first + 1);
+    let counts = |(place, call): &(usize, Completed)| {
+        call.outcome.code.is_some() && (*place < honest || call.call.shape().phase == Phase::Compile)
     };
-    let (workdir, collect) = (order.snapshot.workdir(), include_str!("project-collect.sh"));
-    format!(
-        "{SETUP}touch started\ncd {} || exit\nsh -ec {} || exit\nartifacts() {{ find . {test}; }}\n{collect}",
-        quote(&workdir),
-        quote(command)
-    )
-}
-
-/// In `find -path`, `*` crosses folders.
-pub fn find_pattern(pattern: &str) -> String {
-    format!("./{}", pattern.trim_start_matches("./").trim_end_matches('/').replace("**/", "*").replace("**", "*"))
+    let second: Vec<_> = second.into_iter().enumerate().filter(counts).map(|(_, call)| call).collect();
+    if serial {
+        let again: HashSet<_> = second.iter().map(|call| call.call.product()).collect();
+        calls.retain(|call| !call.failed() || !again.contains(&call.call.product()));
+    }
+    let seen: HashSet<_> = calls.iter().map(|call| call.call.product()).collect();
+    for call in second.into_iter().filter(|call| !seen.contains(&call.call.product())) {
+        if call.failed() && !exit.log.contains(&call.log) {
+            exit.log += &format!("\n[{}, compiled past the failures above]\n{}", call.unit(), call.log);
+        }
+        calls.push(call);
+    }
+    (exit, calls)
 }

@@ -1,15 +1,19 @@
-//! Follows `#include` lines without a preprocessor. Taking every branch of every `#if`, it finds all that the host
-//! pass and each device pass can read.
+//! Finds the files to copy for a `sources` target, by following `#include` lines without a preprocessor. Taking every
+//! branch of every `#if`, it finds all that the host pass and each device pass can read.
 
-use super::{flags, snapshot};
-use crate::files;
+use super::Listing;
+use crate::{call::flags, text};
 use regex::Regex;
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     io,
     path::{Path, PathBuf},
     sync::LazyLock,
 };
+
+pub const BENCH_HEADER: &str = "matrix_bench.cuh";
+/// No source is larger. Such a file is data, and is copied unread.
+const MAX_TEXT_BYTES: u64 = 64 << 20;
 
 /// What the user's files say that bears on how they are built.
 #[derive(Default)]
@@ -19,8 +23,6 @@ pub struct Found {
     pub reads_arch_list: bool,
     pub uses_bench_header: bool,
     pub allows_any_compiler: bool,
-    /// A build may read a file of this host that is neither copied nor part of the toolchain.
-    pub reads_outside: bool,
 }
 
 impl Found {
@@ -32,8 +34,7 @@ impl Found {
     }
 
     fn note_header(&mut self, name: &str, users: bool) {
-        self.uses_bench_header |= name.ends_with(snapshot::BENCH_HEADER);
-        self.reads_outside |= name.starts_with('/');
+        self.uses_bench_header |= name.ends_with(BENCH_HEADER);
         if !users && !self.system_headers.iter().any(|known| known == name) {
             self.system_headers.push(name.to_owned());
         }
@@ -56,100 +57,96 @@ pub fn included(text: &str) -> (Vec<String>, bool) {
     (names, computed)
 }
 
-/// The parts of a flag that could be paths: `-I../a`, `--version-script=b`, `c,d`.
-pub fn paths_in(flag: &str) -> impl Iterator<Item = &str> {
-    let parts =
-        flag.split([',', '=', '"']).map(|part| part.strip_prefix("-I").or(part.strip_prefix("-L")).unwrap_or(part));
-    parts.filter(|part| !part.is_empty() && !part.starts_with('-'))
-}
-
-/// `/usr` means the toolchain's side: in Docker it is the image's.
-fn is_system(path: &Path) -> bool {
-    path.starts_with("/usr")
+/// The flags that these variables stand for.
+pub fn flags_in(env: &BTreeMap<String, String>) -> Vec<String> {
+    let flags = |(name, value): (&String, &String)| match name.as_str() {
+        name if flags::SEARCH_PATHS.contains(&name) => value.split(':').map(|folder| format!("-I{folder}")).collect(),
+        "LIBRARY_PATH" => value.split(':').map(|folder| format!("-L{folder}")).collect(),
+        "NVCC_PREPEND_FLAGS" | "NVCC_APPEND_FLAGS" => value.split_whitespace().map(str::to_owned).collect(),
+        _ => vec![],
+    };
+    env.iter()
+        .flat_map(flags)
+        .filter(|flag: &String| flag.len() > 2 || !["-I", "-L"].contains(&flag.as_str()))
+        .collect()
 }
 
 pub fn read(path: &Path) -> io::Result<String> {
-    Ok(String::from_utf8_lossy(&fs_err::read(path)?).into_owned())
+    Ok(if fs_err::metadata(path)?.len() > MAX_TEXT_BYTES { String::new() } else { text::decode(&fs_err::read(path)?) })
+}
+
+/// About the tenths of a second that a source takes to compile.
+pub fn weight(source: &Path) -> u64 {
+    let text = read(source).unwrap_or_default();
+    let is_heavy =
+        |name: &&String| ["cub/", "thrust/", "cutlass/", "cute/"].iter().any(|start| name.starts_with(start));
+    let base = if source.extension().is_some_and(|ending| ending == "cu") { 10 } else { 3 };
+    base + 25 * included(&text).0.iter().filter(is_heavy).count().min(3) as u64 + text.len() as u64 / 2000
+}
+
+/// What a path in a flag can stand for in some cell. Under `/usr` lies the toolchain's side: in Docker, the image's.
+fn meanings(name: &str, cwd: &Path) -> Vec<PathBuf> {
+    static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\{(arch|arch_number|toolkit)\}").unwrap());
+    let path = cwd.join(text::to_path(name));
+    if path.starts_with("/usr") && !path.starts_with(cwd) {
+        return vec![];
+    } else if !PLACEHOLDER.is_match(name) {
+        return vec![path];
+    }
+    let pattern = PLACEHOLDER.replace_all(&glob::Pattern::escape(&path.to_string_lossy()), "*").into_owned();
+    glob::glob(&pattern).into_iter().flatten().flatten().collect()
 }
 
 /// The user's files that compiling `sources` from `cwd` can read.
-pub fn reachable(
-    sources: &[PathBuf],
-    flags: &[String],
-    cwd: &Path,
-    skip: &[PathBuf],
-) -> io::Result<(BTreeSet<PathBuf>, Found)> {
-    let mut found = Found::default();
-    let mut flags = flags.to_vec();
-    for file in flags::values(&flags, &["-optf", "--options-file"]) {
-        flags.extend(shlex::split(&read(&cwd.join(file))?).unwrap_or_default());
+pub fn reachable(sources: &[PathBuf], flags: &[String], cwd: &Path, skip: &[PathBuf]) -> io::Result<(Listing, Found)> {
+    let (mut listing, mut found, mut flags) = (Listing::default(), Found::default(), flags.to_vec());
+    let all = |names: &[String]| Vec::from_iter(names.iter().flat_map(|name| meanings(name, cwd)));
+    for file in all(&flags::values(&flags, flags::OPTIONS_FILE)) {
+        flags.extend(shlex::split(&read(&file)?).unwrap_or_default());
     }
-    let at = |name: &str| files::normalise(&cwd.join(name));
     let (folders, first) = flags::includes(&flags);
-    let folders: Vec<PathBuf> = folders
-        .iter()
-        .map(|folder| at(folder))
-        .filter(|folder| folder.starts_with(cwd) || !is_system(folder))
-        .collect();
+    let folders: Vec<PathBuf> = all(&folders).iter().filter_map(|folder| listing.follow(folder)).collect();
     let mut queue: Vec<PathBuf> = sources.iter().rev().cloned().collect();
-    queue.extend(
-        first.iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name))).filter(|path| path.is_file()),
-    );
-    for name in flags.iter().flat_map(|flag| paths_in(flag)) {
-        match at(name) {
-            path if name.starts_with('/') && is_system(&path) && !path.starts_with(cwd) => found.reads_outside = true,
-            path if path.is_file() => queue.push(path),
-            _ => {}
-        }
-    }
-    let mut paths = BTreeSet::new();
-    for folder in flags::values(&flags, &["-L", "--library-path"])
-        .iter()
-        .map(|folder| at(folder))
-        .filter(|folder| !is_system(folder))
-    {
-        let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-        paths.extend(
-            entries
-                .filter(|entry| entry.file_name().to_string_lossy().starts_with("lib"))
-                .map(|entry| entry.path())
-                .filter(|path| path.is_file()),
-        );
+    queue.extend(first.iter().flat_map(|name| folders.iter().map(move |folder| folder.join(name))));
+    let (macros, others) = flags::take(&flags, &["-D", "--define-macro"]);
+    queue.extend(others.iter().flat_map(|flag| flags::paths_in(flag)).flat_map(|name| meanings(name, cwd)));
+    let values =
+        macros.iter().flat_map(|value| value.split([',', '=', '"', '<', '>'])).flat_map(|name| meanings(name, cwd));
+    queue.extend(values.filter(|path| path.metadata().is_ok_and(|file| file.len() <= MAX_TEXT_BYTES)));
+    for folder in all(&flags::values(&flags, &["-L", "--library-path"])) {
+        let entries = listing.follow(&folder).and_then(|folder| std::fs::read_dir(folder).ok()).into_iter().flatten();
+        let libraries = entries.flatten().filter(|entry| entry.file_name().to_string_lossy().starts_with("lib"));
+        listing.files.extend(libraries.map(|entry| entry.path()).filter(|path| path.is_file()));
     }
 
     let mut widened = BTreeSet::new();
     while let Some(path) = queue.pop() {
-        if !paths.insert(path.clone()) {
+        let Some(path) = path.is_file().then(|| listing.follow(&path)).flatten() else { continue };
+        if !listing.files.insert(path.clone()) {
             continue;
         }
         let text = read(&path)?;
         found.note_text(&text);
         let (names, computed) = included(&text);
         let searched = || path.parent().into_iter().chain(folders.iter().map(PathBuf::as_path));
+        let existing = |name: &str| {
+            let name = Some(text::to_path(name)).filter(|name| name.is_relative());
+            Vec::from_iter(searched().filter_map(|folder| Some(folder.join(name.as_ref()?))).filter(|it| it.is_file()))
+        };
         for name in names {
-            let before = queue.len();
-            queue.extend(
-                searched()
-                    .map(|folder| files::normalise(&folder.join(&name)))
-                    .filter(|path| path.is_file() && !name.starts_with('/')),
-            );
-            found.note_header(&name, queue.len() > before);
+            let files = existing(&name);
+            found.note_header(&name, !files.is_empty());
+            queue.extend(files);
         }
-        if computed {
-            // The macro can name anything that the search reaches: every file here, and whatever a string names.
-            for folder in searched().filter(|folder| widened.insert(folder.to_path_buf())).collect::<Vec<_>>() {
-                let all = if folder.is_dir() { snapshot::project(folder, skip, &mut vec![])? } else { BTreeSet::new() };
-                queue.extend(all.into_iter().filter(|file| is_code(file)));
-            }
-            found.reads_outside = true;
+        // A macro can name anything that the search reaches: every file here, and whatever a string names.
+        for folder in searched().filter(|folder| computed && folder.is_dir() && widened.insert(folder.to_path_buf())) {
+            queue.extend(Listing::of_project(folder, skip)?.files.into_iter().filter(|file| is_code(file)));
         }
         let strings =
             text.lines().filter(|line| line.contains("define")).flat_map(|line| line.split('"').skip(1).step_by(2));
-        let named: Vec<_> =
-            strings.flat_map(|name| searched().map(move |folder| files::normalise(&folder.join(name)))).collect();
-        queue.extend(named.into_iter().filter(|path| is_code(path) && path.is_file()));
+        queue.extend(strings.filter(|name| is_code(Path::new(name))).flat_map(existing));
     }
-    Ok((paths, found))
+    Ok((listing, found))
 }
 
 pub fn is_code(path: &Path) -> bool {

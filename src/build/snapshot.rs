@@ -1,22 +1,92 @@
-//! The files that a target's builds are given. A build can read no other file of the user's, so the hash of these
-//! is a sound cache key.
+//! A frozen copy of the files that a target's builds are given. A run judges these, whatever becomes of the originals.
 
-use super::{flags, scan};
+use super::{Listing, scan};
 use crate::{
-    engine::Input,
+    call::{WORK, flags},
+    engine::{Input, Store},
     files,
-    spec::{Recipe, Spec, Target},
+    spec::{Bench, BenchFormat, Recipe, Spec, Target},
+    text,
 };
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, HashMap},
     io,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
+    rc::Rc,
 };
 
-const MAX_FILES: usize = 200_000;
 const MAX_BYTES: u64 = 4 << 30;
-pub const BENCH_HEADER: &str = "matrix_bench.cuh";
+
+/// Of every target of a matrix file.
+pub struct Snapshots {
+    pub spec: Rc<Spec>,
+    by_target: BTreeMap<String, Snapshot>,
+    _copies: tempfile::TempDir,
+}
+
+impl Snapshots {
+    /// `bundle` is a file that this run writes, and so no part of any project.
+    pub fn take(spec: Rc<Spec>, store: &Store, bundle: Option<&Path>) -> io::Result<Self> {
+        let lock = spec.folder.join(spec.path.with_extension("lock").file_name().unwrap_or_default());
+        let mut skip = vec![store.root().to_owned(), files::normalise(&store.path("work", "..")), lock];
+        skip.extend(bundle.map(std::path::absolute).transpose()?.map(|path| files::normalise(&path)));
+        let copies = store.scratch()?;
+        let mut freezer = Freezer { folder: copies.path(), frozen: HashMap::new() };
+        let take = |target: &Target| Ok((target.name.clone(), Snapshot::take(&spec, target, &skip, &mut freezer)?));
+        let by_target = spec.targets.iter().map(take).collect::<io::Result<_>>()?;
+        Ok(Self { spec, by_target, _copies: copies })
+    }
+
+    pub fn of(&self, target: &Target) -> &Snapshot {
+        &self.by_target[&target.name]
+    }
+
+    pub fn any_is_runnable(&self) -> bool {
+        self.spec.targets.iter().any(|target| self.of(target).is_runnable(target))
+    }
+
+    /// The same for the same targets and sources, wherever they lie. Results store it, so its recipe is fixed.
+    pub fn hash(&self) -> String {
+        let target = |target: &Target| {
+            let snapshot = self.of(target);
+            let recipe = match &target.recipe {
+                Recipe::Sources { files, link } => {
+                    format!("{:?} {link}", files.iter().map(|file| snapshot.name(file)).collect::<Vec<_>>())
+                }
+                Recipe::Command { command, force, .. } => format!("{command} {force}"),
+            };
+            (target.name.clone(), snapshot.hash.clone(), snapshot.localise(&target.flags), target.env.clone(), recipe)
+        };
+        files::hash_json(&(self.spec.targets.iter().map(target).collect::<Vec<_>>(), &self.spec.flag_sets))
+    }
+}
+
+#[derive(Clone)]
+struct Frozen {
+    copy: PathBuf,
+    hash: String,
+    executable: u32,
+}
+
+/// Copies each file once, however many targets have it.
+struct Freezer<'a> {
+    folder: &'a Path,
+    frozen: HashMap<PathBuf, Frozen>,
+}
+
+impl Freezer<'_> {
+    fn freeze(&mut self, path: &Path) -> io::Result<Frozen> {
+        if !self.frozen.contains_key(path) {
+            let name = self.frozen.len().to_string();
+            Input::File(name.clone().into(), path.to_owned()).write_under(self.folder)?;
+            let copy = self.folder.join(name);
+            let (hash, executable) = (files::hash_file(&copy)?, fs_err::metadata(&copy)?.mode() & 0o100);
+            self.frozen.insert(path.to_owned(), Frozen { copy, hash, executable });
+        }
+        Ok(self.frozen[path].clone())
+    }
+}
 
 pub struct Snapshot {
     /// The folder on this host that becomes `src`.
@@ -24,203 +94,219 @@ pub struct Snapshot {
     /// Where the commands run, on this host.
     cwd: PathBuf,
     matrix_folder: PathBuf,
-    /// Absolute, each with its size and change time when it was hashed.
-    files: BTreeMap<PathBuf, Stamp>,
+    /// By the original's absolute path.
+    files: BTreeMap<PathBuf, Frozen>,
+    links: BTreeMap<PathBuf, PathBuf>,
+    /// Of each source of a `sources` target.
+    weights: HashMap<PathBuf, u64>,
     pub inputs: Vec<Input>,
-    pub hash: String,
+    hash: String,
+    /// Also covers the empty folders, and the way from the matrix file, which places in diagnostics depend on.
+    pub identity: String,
     pub found: scan::Found,
 }
 
-type Stamp = (u64, i64, i64);
-
-fn stamp(path: &Path) -> io::Result<Stamp> {
-    let file = fs_err::metadata(path)?;
-    Ok((file.len(), file.ctime(), file.ctime_nsec()))
-}
-
 impl Snapshot {
-    /// `skip` is what this run writes.
-    pub fn take(spec: &Spec, target: &Target, skip: &[PathBuf]) -> io::Result<Self> {
-        let all_flags: Vec<String> = target.flags.iter().chain(spec.flag_sets.values().flatten()).cloned().collect();
-        let (cwd, mut links) = (
-            match &target.recipe {
-                Recipe::Sources { .. } => spec.folder.clone(),
-                Recipe::Command { dir, .. } => dir.clone(),
-            },
-            vec![],
-        );
-        let (paths, mut found) = match &target.recipe {
-            Recipe::Sources { files, .. } => scan::reachable(files, &all_flags, &cwd, skip)?,
+    fn take(spec: &Spec, target: &Target, skip: &[PathBuf], freezer: &mut Freezer) -> io::Result<Self> {
+        let mut all_flags: Vec<String> =
+            target.flags.iter().chain(spec.flag_sets.values().flatten()).cloned().collect();
+        all_flags.extend(scan::flags_in(&target.env));
+        let (cwd, sources, (listing, mut found)) = match &target.recipe {
+            Recipe::Sources { files, .. } => {
+                (&spec.folder, &files[..], scan::reachable(files, &all_flags, &spec.folder, skip)?)
+            }
             Recipe::Command { dir, .. } => {
-                let paths = project(dir, skip, &mut links)?;
-                let found = scan::survey(&paths);
-                (paths, found)
+                let listing = Listing::of_project(dir, skip)?;
+                let found = scan::survey(&listing.files);
+                (dir, &[][..], (listing, found))
             }
         };
         found.note_text(&all_flags.join(" "));
-        let root = cwd
-            .ancestors()
-            .find(|folder| paths.iter().all(|path| path.starts_with(folder)))
-            .unwrap_or(Path::new("/"))
-            .to_owned();
-        let inside = |path: &Path| Path::new("src").join(path.strip_prefix(&root).unwrap_or(path));
-
-        let files: BTreeMap<PathBuf, Stamp> =
-            paths.into_iter().map(|path| stamp(&path).map(|stamp| (path, stamp))).collect::<io::Result<_>>()?;
-        if files.values().map(|stamp| stamp.0).sum::<u64>() > MAX_BYTES {
+        if listing.files.iter().filter_map(|path| path.metadata().ok()).map(|file| file.len()).sum::<u64>() > MAX_BYTES
+        {
             return Err(io::Error::other(format!(
                 "target `{}` has more than the limit of 4 GiB of files; have git ignore what is not source",
                 target.name
             )));
         }
-        let mut inputs = vec![Input::Folder(inside(&cwd))];
-        let mut listing = vec![];
-        for path in files.keys() {
-            listing.push((
-                inside(path).to_string_lossy().into_owned(),
-                files::hash_file(path)?,
-                fs_err::metadata(path)?.mode() & 0o100,
-            ));
-            inputs.push(Input::File(inside(path), path.clone()));
-        }
-        for (path, to) in links {
-            listing.push((inside(&path).to_string_lossy().into_owned(), to.to_string_lossy().into_owned(), 1));
-            inputs.push(Input::Link(inside(&path), to));
-        }
+        let all = || listing.files.iter().chain(&listing.folders).chain(listing.links.keys());
+        let root = cwd.ancestors().find(|folder| all().all(|path| path.starts_with(folder))).unwrap_or(Path::new("/"));
+        let inside = |path: &Path| Path::new("src").join(path.strip_prefix(root).unwrap_or(path));
+        let shown = |path: &Path| inside(path).to_string_lossy().into_owned();
+
+        let files = listing.files.iter().map(|path| Ok((path.clone(), freezer.freeze(path)?)));
+        let files: BTreeMap<PathBuf, Frozen> = files.collect::<io::Result<_>>()?;
+        let folders = || listing.folders.iter().chain([cwd]);
+        let mut inputs: Vec<_> = folders().map(|folder| Input::Folder(inside(folder))).collect();
+        inputs.extend(files.iter().map(|(path, frozen)| Input::File(inside(path), frozen.copy.clone())));
+        inputs.extend(listing.links.iter().map(|(path, to)| Input::Link(inside(path), to.clone())));
         if found.uses_bench_header {
-            let header = crate::SHIPPED_KERNELS
-                .get_file(BENCH_HEADER)
-                .and_then(|file| file.contents_utf8())
-                .expect("it is shipped");
-            inputs.push(Input::text(&format!("include/{BENCH_HEADER}"), header));
+            let header = crate::SHIPPED_KERNELS.get_file(scan::BENCH_HEADER).expect("it is shipped").contents();
+            inputs.push(Input::Bytes(Path::new("include").join(scan::BENCH_HEADER), header.to_vec()));
         }
-        let hash = files::hash_json(&(listing, inside(&cwd).to_string_lossy()));
-        Ok(Self { root, cwd, matrix_folder: spec.folder.clone(), files, inputs, hash, found })
+        let mut hashed: Vec<_> = files.iter().map(|(path, it)| (shown(path), it.hash.clone(), it.executable)).collect();
+        hashed.extend(listing.links.iter().map(|(path, to)| (shown(path), to.to_string_lossy().into_owned(), 1)));
+        let hash = files::hash_json(&(hashed, shown(cwd)));
+        let place = files::relative(root, &spec.folder).to_string_lossy().into_owned();
+        let identity = files::hash_json(&(&hash, Vec::from_iter(folders().map(|folder| shown(folder))), place));
+        let weights = sources.iter().map(|path| (path.clone(), scan::weight(path))).collect();
+        let (root, cwd, matrix_folder, links) =
+            (root.to_owned(), cwd.clone(), spec.folder.clone(), listing.links.clone());
+        Ok(Self { root, cwd, matrix_folder, files, links, weights, inputs, hash, identity, found })
+    }
+
+    /// The target's own benchmark or, for a program that includes our header, the header's.
+    pub fn bench(&self, target: &Target) -> Option<Bench> {
+        let implied = self.found.uses_bench_header
+            && target.test.is_none()
+            && matches!(target.recipe, Recipe::Sources { link: true, .. });
+        let ours = || implied.then(|| Bench { command: "{program}".into(), format: BenchFormat::Matrix });
+        target.bench.clone().or_else(ours)
+    }
+
+    pub fn is_runnable(&self, target: &Target) -> bool {
+        target.test.is_some() || self.bench(target).is_some()
+    }
+
+    /// A guess at a source's compile time, to start the longest first.
+    pub fn weight(&self, source: &Path) -> u64 {
+        self.weights.get(source).copied().unwrap_or(1)
+    }
+
+    pub fn heaviest(&self) -> u64 {
+        self.weights.values().copied().max().unwrap_or(1)
+    }
+
+    pub fn total_weight(&self) -> u64 {
+        self.weights.values().sum()
     }
 
     /// Where the commands run, relative to the workspace.
     pub fn workdir(&self) -> String {
-        Path::new("src").join(self.cwd.strip_prefix(&self.root).unwrap_or(&self.cwd)).to_string_lossy().into_owned()
+        self.in_workspace(&self.cwd)
     }
 
-    /// The way from the matrix file to the files, which the locations in diagnostics depend on.
-    pub fn place(&self) -> String {
-        files::relative(&self.root, &self.matrix_folder).to_string_lossy().into_owned()
+    /// The same, as a call names it.
+    pub fn folder(&self) -> String {
+        format!("{WORK}/{}", self.workdir())
+    }
+
+    fn in_workspace(&self, path: &Path) -> String {
+        text::of_path(&files::normalise(&Path::new("src").join(files::relative(path, &self.root))))
+    }
+
+    /// The folder, as a call would name it, of a file that the user knows by this name.
+    pub fn folder_of(&self, own: &str) -> Option<String> {
+        let path = files::normalise(&self.matrix_folder.join(own));
+        Some(format!("{WORK}/{}", self.in_workspace(path.parent().filter(|_| self.files.contains_key(&path))?)))
     }
 
     /// A file's name for commands.
     pub fn name(&self, path: &Path) -> String {
-        let name = files::relative(path, &self.cwd).to_string_lossy().into_owned();
+        let name = text::of_path(&files::relative(path, &self.cwd));
         if name.starts_with('-') { format!("./{name}") } else { name }
     }
 
     /// Makes the absolute paths in `flags` lead to the copies.
     pub fn localise(&self, flags: &[String]) -> Vec<String> {
-        let copied =
-            |path: &Path| self.files.range(path.to_owned()..).next().is_some_and(|(file, _)| file.starts_with(path));
-        let localise = |flag: &String| {
-            let paths =
-                scan::paths_in(flag).filter(|path| path.starts_with('/') && copied(&files::normalise(Path::new(path))));
-            paths.fold(flag.clone(), |flag, path| flag.replace(path, &self.name(&files::normalise(Path::new(path)))))
+        let copied = |path: &Path| {
+            let path = self.through_links(path);
+            self.files.range(path.clone()..).next().is_some_and(|(file, _)| file.starts_with(&path))
         };
-        flags.iter().map(localise).collect()
+        let localise = |(place, flag): (usize, &String)| {
+            let is_macro = place > 0 && ["-D", "--define-macro"].contains(&flags[place - 1].as_str());
+            let paths = flags::paths_in(flag).filter(|path| path.starts_with('/') && !is_macro);
+            let paths = paths.map(|path| (path, files::normalise(Path::new(path))));
+            let fixed =
+                |path: &Path| path.iter().take_while(|part| !part.to_string_lossy().contains('{')).collect::<PathBuf>();
+            let paths = paths.filter(|(_, path)| path.starts_with(&self.root) && copied(&fixed(path)));
+            paths.fold(flag.clone(), |flag, (typed, path)| flag.replace(typed, &self.name(&path)))
+        };
+        flags.iter().enumerate().map(localise).collect()
     }
 
-    /// For a file that a compiler names: its path from the matrix file's folder, if it is the user's.
-    pub fn own(&self, named: &str) -> Option<String> {
-        let path = files::normalise(
-            &named.strip_prefix("$MATRIX_WORK/src/").map_or_else(|| self.cwd.join(named), |rest| self.root.join(rest)),
-        );
-        // A recursive Make names files from the folder that it is in.
-        let by_ending = || {
-            self.files
-                .keys()
-                .find(|file| !named.starts_with(['/', '$']) && file.ends_with(named.trim_start_matches(['.', '/'])))
+    /// The same for a `sources` target's search path.
+    pub fn localise_variable(&self, name: &str, value: &str) -> String {
+        if self.weights.is_empty() || !flags::SEARCH_PATHS.contains(&name) {
+            return value.to_owned();
+        }
+        self.localise(&Vec::from_iter(value.split(':').map(str::to_owned))).join(":")
+    }
+
+    fn through_links(&self, path: &Path) -> PathBuf {
+        path.components().fold(PathBuf::new(), |here, part| {
+            let next = files::normalise(&here.join(part));
+            self.links.get(&next).map_or(next, |to| files::normalise(&here.join(to)))
+        })
+    }
+
+    /// Where a path in the workspace would be on this host.
+    fn original(&self, path: &str) -> Option<PathBuf> {
+        let inside = text::to_path(path.strip_prefix(WORK)?.trim_start_matches('/'));
+        let path =
+            inside.strip_prefix("src").map_or_else(|_| self.root.join("..").join(&inside), |it| self.root.join(it));
+        Some(self.through_links(&path))
+    }
+
+    /// For an absolute path that a call names: its path from the matrix file's folder, if it is the user's.
+    pub fn own(&self, path: &str) -> Option<String> {
+        let path = self.original(path).filter(|path| self.files.contains_key(path))?;
+        Some(files::relative(&path, &self.matrix_folder).to_string_lossy().into_owned())
+    }
+
+    /// The same for a file named from a folder that is not known, where only one file can be meant.
+    pub fn own_from_anywhere(&self, named: &str) -> Option<String> {
+        if named.starts_with(['/', '$']) {
+            return self.own(named);
+        }
+        let mut fitting = self.files.keys().filter(|file| file.ends_with(named.trim_start_matches(['.', '/'])));
+        let only = fitting.next().filter(|_| fitting.next().is_none());
+        let only = only.map(|file| files::relative(file, &self.matrix_folder).to_string_lossy().into_owned());
+        self.own(&format!("{}/{named}", self.folder())).or(only)
+    }
+
+    /// Whether a file that a call read is one that the build made.
+    pub fn is_made(&self, path: &str) -> bool {
+        path.starts_with(WORK) && self.own(path).is_none()
+    }
+
+    /// If `name`, as named from `folder` in the workspace, is on this host and not in the copy: why, and what to do.
+    pub fn why_left_out(&self, folder: &str, name: &str) -> Option<String> {
+        let name = name.replace("$MATRIX_WORK", WORK);
+        let path = match name.starts_with('/') {
+            true => {
+                self.original(&name).or_else(|| Some(PathBuf::from(&name)).filter(|path| !path.starts_with("/usr")))?
+            }
+            false => self.through_links(&self.original(folder)?.join(&name)),
         };
-        let file = self.files.get_key_value(&path).map(|(file, _)| file).or_else(by_ending)?;
-        Some(files::relative(file, &self.matrix_folder).to_string_lossy().into_owned())
+        let copied = self.files.range(path.clone()..).next().is_some_and(|(file, _)| file.starts_with(&path));
+        if copied || !path.exists() || self.cwd.starts_with(&path) {
+            return None;
+        }
+        let why = match (self.weights.is_empty(), path.starts_with(&self.cwd)) {
+            (true, true) => {
+                "git ignores it, or it is a product of an earlier build. Have the build make it, or `git add -f` it"
+            }
+            (true, false) => "it lies outside the target's `dir`. Name a `dir` that holds it, and `cd` in the command",
+            (false, _) => "no #include or flag was seen to name it. Name its folder with -I",
+        };
+        Some(format!(
+            "`{}` was not copied for the build: {why}.",
+            files::relative(&path, &self.matrix_folder).display()
+        ))
+    }
+
+    pub fn is_in_repository(&self) -> bool {
+        git2::Repository::discover(&self.cwd).is_ok()
+    }
+
+    /// The text of a file that the user knows by this name.
+    pub fn text(&self, own: &str) -> Option<String> {
+        scan::read(&self.files.get(&files::normalise(&self.matrix_folder.join(own)))?.copy).ok()
     }
 
     /// The text of each source file and header.
     pub fn code(&self) -> impl Iterator<Item = String> {
-        self.files.keys().filter(|path| scan::is_code(path)).filter_map(|path| scan::read(path).ok())
+        self.files.iter().filter(|(path, _)| scan::is_code(path)).filter_map(|(_, it)| scan::read(&it.copy).ok())
     }
-
-    /// False if a file was edited since it was hashed, so that what was built may not be what the hash names.
-    pub fn unchanged(&self) -> bool {
-        self.files.iter().all(|(path, then)| stamp(path).is_ok_and(|now| now == *then))
-    }
-
-    pub fn may_batch(&self, flags: &[String]) -> bool {
-        let one_arch = ["-dlto", "--dlink-time-opt", "-ptx", "--ptx", "-cubin", "--cubin", "-optf", "--options-file"];
-        !self.found.reads_arch_list
-            && flags::generated(flags).flags.is_empty()
-            && !flags.iter().any(|flag| flag.contains("{arch") || one_arch.iter().any(|name| flag.starts_with(name)))
-    }
-}
-
-/// A project's files: what git tracks or would offer to, submodules included, and no products of earlier builds.
-pub fn project(dir: &Path, skip: &[PathBuf], links: &mut Vec<(PathBuf, PathBuf)>) -> io::Result<BTreeSet<PathBuf>> {
-    let skip = skip.to_vec();
-    let is_output = move |path: &Path| {
-        path.ends_with(".git")
-            || skip.iter().any(|skipped| path == skipped)
-            || path.join("CMakeCache.txt").exists()
-            || path.join("results.json").exists() && path.join("report.html").exists()
-    };
-    let mut walk = ignore::WalkBuilder::new(dir);
-    walk.hidden(false)
-        .ignore(false)
-        .git_global(false)
-        .require_git(false)
-        .parents(git2::Repository::discover(dir).is_ok());
-    let (mut entries, is_skipped) = (BTreeSet::new(), is_output.clone());
-    let is_input = move |entry: &ignore::DirEntry| entry.depth() == 0 || !is_skipped(entry.path());
-    for entry in walk.filter_entry(is_input).build() {
-        let path = entry.map_err(io::Error::other)?.into_path();
-        if path.extension().is_none_or(|extension| extension != "o") {
-            entries.insert(path);
-        }
-        if entries.len() > MAX_FILES {
-            return Err(io::Error::other(format!("{} has more than the limit of {MAX_FILES} files", dir.display())));
-        }
-    }
-    let tracked = git2::Repository::discover(dir).map(|repository| tracked(&repository)).unwrap_or_default();
-    entries.extend(
-        tracked.into_iter().filter(|path| {
-            path.starts_with(dir) && !path.ancestors().take_while(|folder| *folder != dir).any(&is_output)
-        }),
-    );
-    let mut paths = BTreeSet::new();
-    for path in entries {
-        match std::fs::read_link(&path) {
-            Ok(to) if to.is_relative() && files::normalise(&path.with_file_name(&to)).starts_with(dir) => {
-                links.push((path, to))
-            }
-            // A link out of the project would let a build write to the original, so what it leads to is copied.
-            Ok(_) => paths.extend(
-                walkdir::WalkDir::new(&path)
-                    .into_iter()
-                    .flatten()
-                    .map(walkdir::DirEntry::into_path)
-                    .filter(|path| path.is_file()),
-            ),
-            Err(_) if path.is_file() => drop(paths.insert(path)),
-            Err(_) => {}
-        }
-    }
-    Ok(paths)
-}
-
-/// A file can be tracked although a pattern ignores it.
-fn tracked(repository: &git2::Repository) -> Vec<PathBuf> {
-    let (Some(top), Ok(index)) = (repository.workdir(), repository.index()) else { return vec![] };
-    let files = |entry: git2::IndexEntry| {
-        let path = top.join(String::from_utf8_lossy(&entry.path).as_ref());
-        match entry.mode == u32::from(git2::FileMode::Commit) {
-            true => git2::Repository::open(&path).map(|submodule| tracked(&submodule)).unwrap_or_default(),
-            false => vec![path],
-        }
-    };
-    index.iter().flat_map(files).collect()
 }

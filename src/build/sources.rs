@@ -1,96 +1,197 @@
-//! The commands that build a target's `sources`.
+//! A `sources` target: the calls that we plan for it, and running them.
 
-use super::{Order, flags};
+use super::{
+    Builds, Config, Record,
+    config::fill,
+    products::Products,
+    status::{self, Evidence},
+    tree::Tree,
+};
 use crate::{
-    results::Coordinates,
-    shell,
-    spec::Language,
+    call::{Call, Completed, Request, Runner, Steering, TOOLKIT, Tool, WORK, flags},
+    engine::{Attempt, Exit, Kind, retry},
+    files,
+    results::{Coordinates, Status},
+    spec::{Language, Recipe},
     toolchain::{Arch, libraries},
 };
-use std::path::PathBuf;
+use futures::{StreamExt, TryStreamExt};
+use std::{cmp::Reverse, path::PathBuf};
 
 pub const PROGRAM: &str = "program";
-const OUT: &str = "\"$MATRIX_WORK\"/out/";
-/// Flags that end the build at a phase of the user's choosing.
-const PHASES: &[&str] = &[
-    "-c",
-    "--compile",
-    "-dc",
-    "--device-c",
-    "-dw",
-    "--device-w",
-    "-ptx",
-    "--ptx",
-    "-cubin",
-    "--cubin",
-    "-fatbin",
-    "--fatbin",
-];
+/// Flags that end the build at a phase of the user's choosing: with an object, and with none.
+const OBJECT_PHASES: &[&str] = &["-c", "--compile", "-dc", "--device-c", "-dw", "--device-w"];
+const DEVICE_PHASES: &[&str] = &["-ptx", "--ptx", "-cubin", "--cubin", "-fatbin", "--fatbin"];
 
-pub fn fill(text: &str, at: &Coordinates) -> String {
-    text.replace("{arch}", &at.arch.to_string())
-        .replace("{arch_number}", &at.arch.bare())
-        .replace("{toolkit}", &at.toolkit.to_string())
+pub struct Plan {
+    /// One for each source, in order.
+    pub compiles: Vec<Call>,
+    pub link: Option<Call>,
+}
+
+pub fn files<'a>(config: &Config<'a>) -> &'a [PathBuf] {
+    if let Recipe::Sources { files, .. } = &config.target.recipe { files } else { &[] }
 }
 
 /// nvcc's flags for these cells, which differ only in arch.
-pub fn nvcc_flags(order: &Order, cells: &[&Coordinates]) -> Vec<String> {
-    let at = cells[0];
-    let mut given = order.flags.clone();
+fn nvcc_flags(config: &Config, cells: &[&Coordinates]) -> Vec<String> {
+    let (at, mut given) = (cells[0], config.flags.clone());
     let spelled = |flag: &String| flag.contains("{arch");
-    if order.tweak.respell || at.arch == Arch::Default {
-        for names in [flags::ARCH, flags::CODE, flags::GENCODE] {
-            let (values, rest) = flags::take(&given, names);
-            if values.iter().any(spelled) {
-                given = rest;
-            }
+    for names in [flags::ARCH, flags::CODE, flags::GENCODE].into_iter().filter(|_| at.arch == Arch::Default) {
+        let (values, rest) = flags::take(&given, names);
+        if values.iter().any(spelled) {
+            given = rest;
         }
     }
     let mut all: Vec<String> = given.iter().map(|flag| fill(flag, at)).collect();
-    let user_names_it =
-        given.iter().any(|flag| flag.contains("{arch}")) || flags::generated(&given).flags.iter().any(spelled);
-    match at.arch {
-        _ if user_names_it => {}
-        // nvcc refuses -gencode beside -dlto.
-        Arch::Sm(..) | Arch::Compute(..) if flags::has(&given, &["-dlto", "--dlink-time-opt"]) => {
-            all.push(format!("-arch={}", at.arch))
-        }
-        _ => all.extend(cells.iter().flat_map(|cell| cell.arch.flags())),
+    if !given.iter().any(|flag| flag.contains("{arch}")) && !flags::generated(&given).flags.iter().any(spelled) {
+        all.extend(flags::naming(&Vec::from_iter(cells.iter().map(|cell| cell.arch)), &given));
     }
     all
 }
 
-/// Shell lines, each to be run in the snapshot's working folder.
-pub fn commands(order: &Order, files: &[PathBuf], link: bool, nvcc_flags: &[String]) -> Vec<String> {
-    let nvcc = |flags: &[String]| format!("nvcc -ccbin \"$CXX\" {}", shell::line(flags)).trim_end().to_owned();
-    let without =
-        |names: &[&str]| nvcc_flags.iter().filter(|flag| !names.contains(&flag.as_str())).cloned().collect::<Vec<_>>();
-    let (mut lines, mut objects) = (vec![], vec![]);
-    let all_cuda = flags::values(nvcc_flags, &["-x", "--x"]).iter().any(|language| language == "cu");
-    for (index, file) in files.iter().enumerate() {
-        let compiler = match Language::of(file) {
-            Some(language @ (Language::C | Language::Cpp)) if !all_cuda => {
-                let (driver, flags) = (
-                    if language == Language::C { "$CC" } else { "$CXX" },
-                    flags::for_host(nvcc_flags, language == Language::Cpp),
-                );
-                format!(
-                    "\"{driver}\" -I\"$CUDA_HOME\"/include {}",
-                    shell::line(flags.iter().map(String::as_str).chain(["-c"]))
-                )
-            }
-            _ if flags::has(nvcc_flags, PHASES) => nvcc(nvcc_flags),
-            _ => format!("{} -c", nvcc(&without(&["-lib", "--lib"]))),
+impl Plan {
+    pub fn new(config: &Config, cells: &[&Coordinates]) -> Self {
+        let (given, env) = (nvcc_flags(config, cells), config.env(Default::default()));
+        let without = |names: &[&str]| Vec::from_iter(given.iter().filter(|it| !names.contains(&it.as_str())).cloned());
+        let call = |tool, arguments| Call { tool, arguments, folder: config.snapshot.folder(), env: env.clone() };
+        let all_cuda = flags::values(&given, &["-x", "--x"]).iter().any(|language| language == "cu");
+        let object = |index| format!("{WORK}/out/{index}.o");
+        let compile = |(index, file): (usize, &PathBuf)| {
+            let host = |cpp| [vec![format!("-I{TOOLKIT}/include")], flags::for_host(&given, cpp), vec!["-c".into()]];
+            let (tool, flags) = match Language::of(file) {
+                Some(Language::C) if !all_cuda => (Tool::Cc, host(false).concat()),
+                Some(Language::Cpp) if !all_cuda => (Tool::Cxx, host(true).concat()),
+                _ if flags::has(&given, &[OBJECT_PHASES, DEVICE_PHASES].concat()) => (Tool::Nvcc, given.clone()),
+                _ => (Tool::Nvcc, [without(&["-lib", "--lib"]), vec!["-c".into()]].concat()),
+            };
+            call(tool, [flags, vec![config.snapshot.name(file), "-o".into(), object(index)]].concat())
         };
-        objects.push(format!("{OUT}{index}.o"));
-        lines.push(format!("{compiler} {} -o {OUT}{index}.o", shell::quote(&order.snapshot.name(file))));
+        let link = || {
+            let mut flags = flags::take(&without(OBJECT_PHASES), &["-x", "--x"]).1;
+            flags.extend(flags::has(&given, &["-dc", "--device-c"]).then(|| "-rdc=true".to_owned()));
+            flags.extend((0..files(config).len()).map(object).chain(["-o".into(), format!("{WORK}/out/{PROGRAM}")]));
+            let linked = config.target.libraries.iter().flat_map(|name| &libraries::ALL[name].link);
+            flags.extend(linked.map(|name| format!("-l{name}")));
+            call(Tool::Nvcc, flags)
+        };
+        let links =
+            matches!(config.target.recipe, Recipe::Sources { link: true, .. }) && !flags::has(&given, DEVICE_PHASES);
+        Self { compiles: files(config).iter().enumerate().map(compile).collect(), link: links.then(link) }
     }
-    if link && !flags::has(nvcc_flags, &PHASES[6..]) {
-        let mut flags = flags::take(&without(PHASES), &["-x", "--x"]).1;
-        flags.extend(flags::has(nvcc_flags, &["-dc", "--device-c"]).then(|| "-rdc=true".to_owned()));
-        let linked =
-            order.target.libraries.iter().flat_map(|name| &libraries::ALL[name].link).map(|name| format!(" -l{name}"));
-        lines.push(format!("{} {} -o {OUT}{PROGRAM}{}", nvcc(&flags), objects.join(" "), linked.collect::<String>()));
+
+    pub fn calls(&self) -> impl Iterator<Item = &Call> {
+        self.compiles.iter().chain(&self.link)
     }
-    lines
+
+    /// Side by side and longest first. A failed one stops none of the others.
+    pub async fn compile(
+        &self,
+        runner: &Runner<'_>,
+        config: &Config<'_>,
+        request: impl Fn(usize) -> Request,
+    ) -> Attempt<Vec<Completed>> {
+        let weight = |index: usize| config.snapshot.weight(&files(config)[index]);
+        let mut order: Vec<usize> = (0..self.compiles.len()).collect();
+        order.sort_by_key(|index| Reverse(weight(*index)));
+        let compile = async |index: usize| {
+            let call = self.compiles[index].clone();
+            let archs = flags::generated(&call.arguments).archs.len() as u64;
+            let request = Request { weight: weight(index) * (archs + 2), ..request(index) };
+            Attempt::Ok((index, runner.run(call, request).await?))
+        };
+        let each = futures::stream::iter(order).map(|index| Box::pin(compile(index)));
+        let mut done: Vec<_> = each.buffer_unordered(runner.slots.count + 1).try_collect().await?;
+        done.sort_by_key(|(index, _)| *index);
+        Ok(done.into_iter().map(|(_, completed)| completed).collect())
+    }
+
+    /// Adds the link to `calls`, if there is one and all it needs was made.
+    pub async fn link(&self, runner: &Runner<'_>, calls: &mut Vec<Completed>) -> Attempt<()> {
+        if let Some(link) = self.link.clone().filter(|_| !calls.iter().any(Completed::failed)) {
+            calls.push(runner.run(link, Request::default()).await?);
+        }
+        Ok(())
+    }
+}
+
+/// Builds one cell alone, unless the cache has it whole.
+pub async fn build(builds: &Builds, config: &Config<'_>, at: &Coordinates) -> Attempt<Record> {
+    match known(builds, config, at) {
+        Some(record) => Ok(record),
+        None => alone(builds, config, at).await,
+    }
+}
+
+pub async fn alone(builds: &Builds, config: &Config<'_>, at: &Coordinates) -> Attempt<Record> {
+    let record = steered(builds, config, at, &Steering::default()).await?;
+    remember(builds, config, at, &record);
+    Ok(record)
+}
+
+pub async fn steered(builds: &Builds, config: &Config<'_>, at: &Coordinates, steering: &Steering) -> Attempt<Record> {
+    let mut plan = Plan::new(config, &[at]);
+    plan.compiles.iter_mut().chain(&mut plan.link).for_each(|call| drop(steering.apply(call)));
+    let _open = builds.open.take(config.snapshot.heaviest()).await;
+    retry(|| async {
+        let tree = Tree::open(builds, config, at).await?;
+        let runner = tree.runner(builds, config);
+        let mut calls = plan.compile(&runner, config, |_| Request::default()).await?;
+        plan.link(&runner, &mut calls).await?;
+        let products = Products::of_plan(builds, config, &tree, &calls, &[None]).await?.pop().unwrap_or_default();
+        Ok(record(config, at, &plan, calls, products))
+    })
+    .await
+}
+
+pub fn record(config: &Config, at: &Coordinates, plan: &Plan, calls: Vec<Completed>, products: Products) -> Record {
+    let unfinished = calls.iter().find(|call| call.outcome.code.is_none());
+    let exit = Exit {
+        code: unfinished.or(calls.iter().find(|call| call.failed())).map_or(Some(0), |call| call.outcome.code),
+        log: calls.iter().map(|call| call.log.as_str()).collect(),
+        seconds: unfinished.map_or(calls.iter().map(|call| call.outcome.seconds).sum(), |call| call.outcome.seconds),
+    };
+    let commands = plan.calls().map(Call::to_string).collect();
+    status::record(config, at, Evidence { commands, exit, calls, products })
+}
+
+/// Covers the toolchain, the calls, every file of the snapshot, and the code that reads the build.
+fn key(config: &Config, at: &Coordinates) -> String {
+    let plan = Plan::new(config, &[at]);
+    let calls = Vec::from_iter(plan.calls().map(|call| (call.tool, &call.arguments)));
+    let given = (&config.toolchain.provision.identity, &config.snapshot.identity, calls, &plan.compiles[0].env);
+    files::hash_json(&(crate::BUILD_ID, given, at.toolkit, at.compiler, at.arch, config.is_runnable()))
+}
+
+/// A whole cell from the cache, with no workspace.
+pub fn known(builds: &Builds, config: &Config, at: &Coordinates) -> Option<Record> {
+    let (record, cached) = builds.cache.get::<Record>(&key(config, at))?;
+    let kernels = record.build.iter().flat_map(|build| &build.observed).flat_map(|seen| seen.kernels.values());
+    let images: std::collections::BTreeSet<_> =
+        kernels.map(|kernel| kernel.image.trim_start_matches("code/")).collect();
+    let blobs = images.into_iter().chain(record.program.iter().map(|(_, blob)| blob.as_str()));
+    let whole = blobs.into_iter().all(|name| builds.cache.blobs().get(name).is_some());
+    let compiles = if whole && cached { files(config).len() as u32 } else { 0 };
+    builds.cache.spared.update(|count| count + compiles);
+    whole.then_some(Record { cached, ..record })
+}
+
+/// Only if the snapshot and the toolchain are all that its calls looked at. Otherwise each call is checked each time.
+pub fn remember(builds: &Builds, config: &Config, at: &Coordinates, record: &Record) {
+    let in_image = config.engine == Kind::Docker;
+    let covered = |(index, Completed { call, outcome, .. }): (usize, &Completed)| match index < files(config).len() {
+        true => outcome.key.is_some() && (outcome.self_contained || in_image),
+        false => {
+            let mut named = call.arguments.iter().flat_map(|flag| flags::paths_in(flag));
+            let own_libraries = config.target.env.keys().any(|name| name.ends_with("LIBRARY_PATH"));
+            in_image || !own_libraries && named.all(|path| call.resolve(path).starts_with(WORK))
+        }
+    };
+    if !matches!(record.status, Status::Error | Status::Unavailable) && record.calls.iter().enumerate().all(covered) {
+        builds.cache.put(&key(config, at), record);
+    }
+}
+
+pub fn forget(builds: &Builds, config: &Config, at: &Coordinates) {
+    builds.cache.remove(&key(config, at));
 }

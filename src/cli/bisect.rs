@@ -2,7 +2,8 @@
 
 use super::{diff::Format, options, print, progress};
 use crate::{
-    build::Builder,
+    build::{Builds, Snapshots},
+    explain::Lab,
     plan::Plan,
     run::bisect::{Bisection, bisect},
     spec::lock::LockMode,
@@ -30,8 +31,9 @@ pub async fn run(args: Args) -> anyhow::Result<u8> {
     let (spec, scope) = args.matrix.load()?;
     let search = async |host: &crate::run::Host| {
         let plan = Plan::new(&spec, &host.resolve(&spec, false).await?, &scope)?;
-        let builder = Builder::new(spec.clone(), host.toolchains.clone(), true, &["reports".into()])?;
-        bisect(host, &builder, &plan.cells, (args.from, args.to)).await
+        let (snapshots, builds) =
+            (&Snapshots::take(spec.clone(), &host.store, None)?, &Builds::new(host.toolchains.clone(), true));
+        bisect(host, &Lab { snapshots, builds }, &plan.cells, (args.from, args.to)).await
     };
     let found = args.engine.on(&spec, LockMode::Prefer, search).await?;
     print(&match args.format {

@@ -38,10 +38,13 @@ pub async fn run(args: Args) -> Result<u8> {
         lines.push(format!("{:>10}  {what}{}", DecimalBytes(bytes).to_string(), if remove { ": removed" } else { "" }))
     };
     for ((name, folders), chosen) in AREAS.into_iter().zip([args.builds, args.toolchains]) {
-        let paths: Vec<_> =
-            folders.iter().map(|folder| store.root().join(folder)).filter(|path| path.exists()).collect();
+        let paths: Vec<_> = folders.iter().map(|folder| store.path(folder, "")).filter(|path| path.exists()).collect();
         let (bytes, remove) = (files::size(&paths), (all || chosen) && !args.dry_run);
         for path in paths.iter().filter(|_| remove) {
+            if name == "builds" {
+                files::remove_tree(path)?;
+                continue;
+            }
             // Moved away first: a toolchain that was half removed would still look complete.
             let doomed = store.scratch()?;
             fs_err::rename(path, doomed.path().join("doomed"))?;

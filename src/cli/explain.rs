@@ -1,7 +1,12 @@
 //! `matrix explain`
 
 use super::{options, publish};
-use crate::{build::Builder, explain, run, spec::lock::LockMode};
+use crate::{
+    build::{Builds, Snapshots},
+    explain::{self, Lab},
+    run,
+    spec::lock::LockMode,
+};
 use std::{path::PathBuf, rc::Rc};
 
 #[derive(clap::Args)]
@@ -26,15 +31,16 @@ pub async fn run(args: Args) -> anyhow::Result<u8> {
     let publisher = args.output.prepare(&spec.name())?;
     publisher.gather(&results, &args.results)?;
     let investigate = async |host: &run::Host| {
-        let builder = Builder::new(spec.clone(), host.toolchains.clone(), true, &publisher.outputs())?;
+        let (snapshots, builds) =
+            (&Snapshots::take(spec.clone(), &host.store, None)?, &Builds::new(host.toolchains.clone(), true));
         // An experiment on other sources would prove nothing about these results.
-        let same = results.run.sources.is_empty() || results.run.sources == run::sources_hash(&builder);
+        let same = results.run.sources.is_empty() || results.run.sources == snapshots.hash();
         anyhow::ensure!(
             same,
             "the results are foreign: the targets or sources of {} have changed since (`matrix report` renders them as they are)",
             args.file.display()
         );
-        explain::investigate(&mut results, &builder, &publisher.out).await;
+        explain::investigate(&mut results, &Lab { snapshots, builds }, &publisher.out, true).await;
         Ok(())
     };
     args.engine.on(&spec, if args.locked { LockMode::Locked } else { LockMode::Prefer }, investigate).await?;

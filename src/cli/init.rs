@@ -58,7 +58,7 @@ fn targets(dir: &Path) -> Result<String> {
     let dir = fs_err::canonicalize(dir)?;
     let read = |path: &Path| String::from_utf8_lossy(&std::fs::read(dir.join(path)).unwrap_or_default()).into_owned();
     let all: Vec<PathBuf> =
-        crate::build::project_files(&dir, &[], &mut vec![])?.iter().map(|path| files::relative(path, &dir)).collect();
+        crate::build::Listing::of_project(&dir, &[])?.files.iter().map(|path| files::relative(path, &dir)).collect();
     let ending_in = |endings: &[&str]| {
         Vec::from_iter(
             all.iter()

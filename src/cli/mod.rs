@@ -9,7 +9,7 @@ mod doctor;
 mod explain;
 mod init;
 mod options;
-mod outputs;
+
 mod plan;
 mod progress;
 mod publish;
@@ -17,7 +17,7 @@ mod report;
 mod run;
 mod shell;
 
-use crate::{engine::Trouble, explain::gate::exit};
+use crate::{engine::Trouble, gate::exit};
 use clap::{CommandFactory, Parser, Subcommand};
 use std::{io::Write, process::ExitCode};
 use tokio::signal::unix::{SignalKind, signal};
@@ -28,6 +28,9 @@ use tokio::signal::unix::{SignalKind, signal};
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// Show each toolchain and compiler call on standard error
+    #[arg(long, short, global = true)]
+    verbose: bool,
 }
 
 #[derive(Subcommand)]
@@ -66,7 +69,10 @@ enum Command {
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    let Cli { command, verbose } = Cli::parse();
+    if verbose {
+        progress::trace();
+    }
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     let outcome = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
         let outcome = runtime.block_on(Box::pin(dispatch(command)));

@@ -25,7 +25,7 @@ pub struct Engine {
     /// Where toolchains come from
     #[arg(long, value_enum, default_value_t)]
     engine: EngineChoice,
-    /// Compiles at once [default: the number of cores]
+    /// Compiles at once [default: one for each core, as far as there is 1 GiB of memory for each]
     #[arg(long, short)]
     jobs: Option<NonZero<usize>>,
     /// How Docker is asked for the GPU
@@ -52,7 +52,7 @@ impl Engine {
         work: impl AsyncFnOnce(&Host, LocalBoxFuture<()>) -> Result<T>,
     ) -> Result<T> {
         let stop = stop_signal()?;
-        let jobs = self.jobs.or(std::thread::available_parallelism().ok()).map_or(1, NonZero::get);
+        let jobs = self.jobs.map_or_else(crate::engine::default_jobs, NonZero::get);
         let options = HostOptions { engine: self.engine, jobs, gpu_access: self.gpu_access };
         let host =
             until(stop.clone(), async { Ok(Host::open(store, lock, wanted, options, progress::events()).await?) })

@@ -3,7 +3,7 @@
 use crate::{
     notice::{Notice, Unit, bytes},
     results::Cell,
-    run::{Event, Events},
+    run::{Event, Events, Spent},
 };
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use std::{
@@ -29,6 +29,17 @@ pub fn inert(text: &str) -> String {
 
 pub fn say(text: &str) {
     let _ = writeln!(std::io::stderr(), "{}", inert(text));
+}
+
+/// Where the time went.
+pub fn time_line(spent: &Spent) -> String {
+    let Spent { toolchains, building, running, explaining, compiled: [compiled, replayed], cached } = spent;
+    let ready = if *toolchains < 0.5 { String::new() } else { format!("toolchains ready after {toolchains:.1} s, ") };
+    let running = if *running < 0.05 { String::new() } else { format!(", running {running:.1} s") };
+    format!(
+        "time: building {building:.1} s ({ready}{compiled} compiled, {cached} cached){running}, \
+         explaining {explaining:.1} s ({replayed} compiled)"
+    )
 }
 
 pub fn events() -> Events {
@@ -94,6 +105,7 @@ impl Display {
     fn progress(&mut self, what: &str, done: u64, total: u64, unit: Unit) {
         let counted = match unit {
             Unit::Bytes => format!("{} of {}", bytes(done), bytes(total)),
+            Unit::Steps => format!("{done} of {total}"),
         };
         if done >= total {
             self.last_lines.remove(what);
@@ -110,4 +122,23 @@ impl Display {
             }
         }
     }
+}
+
+/// Shows this program's own `tracing` events, and no library's.
+pub fn trace() {
+    use tracing_subscriber::{filter::Targets, fmt, prelude::*};
+    struct Inert;
+    impl Write for Inert {
+        fn write(&mut self, line: &[u8]) -> std::io::Result<usize> {
+            say(String::from_utf8_lossy(line).trim_end());
+            Ok(line.len())
+        }
+
+        fn flush(&mut self) -> std::io::Result<()> {
+            Ok(())
+        }
+    }
+    let lines = fmt::layer().with_writer(|| Inert).with_timer(fmt::time::uptime()).with_target(false).with_level(false);
+    let own = Targets::new().with_target(env!("CARGO_CRATE_NAME"), tracing::Level::DEBUG);
+    tracing_subscriber::registry().with(lines.with_filter(own)).init();
 }

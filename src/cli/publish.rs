@@ -1,8 +1,8 @@
-//! Judges results and writes every report of them.
+//! Gates results and writes every report of them.
 
-use super::{outputs, print, progress};
+use super::{print, progress};
 use crate::{
-    files,
+    files, outputs,
     report::{self, History},
     results::{RESULTS_FILE, Results, merge::merge},
     run,
@@ -59,7 +59,7 @@ impl Args {
         let name = if name.is_empty() || name.contains('/') || name.starts_with('.') { "results" } else { name };
         let out = self.out.clone().unwrap_or_else(|| Path::new("reports").join(name));
         let baseline = self.baseline.as_deref().map(Results::read).transpose().context("--baseline")?;
-        self.history.as_deref().map(History::read).transpose().context("--history")?;
+        self.history.as_deref().map(History::list).transpose().context("--history")?;
         fs_err::create_dir_all(&out)?;
         claim(&out)?;
         Ok(Publisher { out, baseline, history: self.history.clone(), since: SystemTime::now() })
@@ -83,11 +83,6 @@ fn attachments(results: &Results) -> HashSet<&Path> {
 }
 
 impl Publisher {
-    /// The folders that it writes to.
-    pub fn outputs(&self) -> Vec<PathBuf> {
-        self.history.iter().chain([&self.out]).cloned().collect()
-    }
-
     /// Copies the attachments of merged results from beside the files that they came from.
     pub fn gather(&self, results: &Results, paths: &[PathBuf]) -> Result<()> {
         let folders: Vec<&Path> =
@@ -139,7 +134,7 @@ impl Publisher {
             if !results.run.interrupted {
                 History::record(folder, results)?;
             }
-            history = History::read(folder)?;
+            history = History::read(folder, results)?;
         }
         for (name, render) in REPORTS {
             files::write_whole(&self.out.join(name), render(results, &history).as_bytes())?;

@@ -1,8 +1,11 @@
 //! `matrix run`
 
-use super::{options, outputs, publish};
+use super::{options, progress, publish};
 use crate::{
     bench::bundle::Bundle,
+    build::Snapshots,
+    engine::Store,
+    outputs,
     results::Shard,
     run::{self, Wanted},
     spec::lock::{Lock, LockMode},
@@ -36,6 +39,9 @@ pub struct Args {
     /// Give each arch an nvcc call of its own
     #[arg(long)]
     no_batch: bool,
+    /// Replay no compile: causes are then read from the diagnostics alone, and none is proven
+    #[arg(long)]
+    no_explain: bool,
     /// GPUs to use, by UUID or index; `none`; or `any`, to run programs without looking for one [default: all]
     #[arg(long, value_delimiter = ',')]
     gpu: Vec<String>,
@@ -59,20 +65,27 @@ pub async fn run(args: Args) -> anyhow::Result<u8> {
         scope,
         shard: args.shard,
         out: publisher.out.clone(),
-        outputs: publisher.outputs().into_iter().chain(args.bundle.clone()).collect(),
+
         bundle: args.bundle,
         for_gpu: args.for_gpu,
         use_cache: !args.no_cache,
         batch: !args.no_batch,
+        explain: !args.no_explain,
         gpus: args.gpu,
     };
+    let store = std::rc::Rc::new(Store::open()?);
+    let snapshots = Snapshots::take(spec.clone(), &store, options.bundle.as_deref())?;
     let wanted = Wanted {
         spec: Some(&spec),
         cells: Some((&options.scope, options.shard)),
-        gpus: options.bundle.is_none().then_some(&options.gpus),
+        gpus: (options.bundle.is_none() && snapshots.any_is_runnable()).then_some(&options.gpus),
         ..Wanted::default()
     };
-    let results =
-        args.engine.with(lock, wanted, async |host, stop| run::run(host, spec.clone(), &options, stop).await).await?;
-    publisher.publish(results)
+    let work = async |host: &run::Host, stop: futures::future::LocalBoxFuture<()>| {
+        run::run(host, &snapshots, &options, stop).await
+    };
+    let (results, spent) = args.engine.with_store(store.clone(), lock, wanted, work).await?;
+    let code = publisher.publish(results)?;
+    spent.inspect(|spent| progress::say(&progress::time_line(spent)));
+    Ok(code)
 }

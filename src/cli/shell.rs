@@ -2,7 +2,7 @@
 
 use super::{options, progress, until};
 use crate::{
-    build::{Builder, Tweak},
+    build::{Builds, Snapshots},
     engine::Need,
     plan::{Plan, Planned},
     results::{Coordinates, Variant},
@@ -39,40 +39,33 @@ pub async fn run(args: Args) -> Result<u8> {
     let (cells, fetching) =
         if need.is_some() { (None, Fetching::All) } else { (Some((&scope, None)), Fetching::AsNeeded) };
     let wanted = Wanted { spec: Some(&spec), cells, fetching, toolchains: Vec::from_iter(need), ..Wanted::default() };
-    let open = async |host: &Host| {
-        let cell = match named {
-            Some(cell) => cell,
-            None => match &Plan::new(&spec, &host.resolve(&spec, false).await?, &scope)?.cells[..] {
-                [only] => only.clone(),
-                many => bail!("{} cells match: name one, as in `{}`, or add filters", many.len(), many[0].at.id),
-            },
-        };
-        let builder = Builder::new(spec.clone(), host.toolchains.clone(), true, &["reports".into()])?;
-        let order = builder
-            .order(spec.target(&cell.target).expect("the target was checked"), &cell.at, Tweak::default())
-            .await?;
-        let interactive = "command -v bash >/dev/null && exec bash --norc; exec sh";
-        let (mut script, inputs) = order.shell(&cell.at, args.command.as_deref().unwrap_or(interactive));
-        if args.command.is_none() {
-            progress::say("This is a copy of the sources, removed at exit. `build` runs the cell's build.");
-            script.env.extend(std::env::var("TERM").map(|terminal| ("TERM".into(), terminal)));
-            script.text =
-                format!("export PS1={}\n{}", crate::shell::quote(&format!("({}) $ ", cell.at.id)), script.text);
-        }
-        Ok((
-            host.toolchains.engine.open(&order.ready.provision.place, &order.workspace_name(&cell.at), &inputs).await?,
-            script,
-        ))
+    let choose = async |host: &Host| match named {
+        Some(cell) => Ok(cell),
+        None => match &Plan::new(&spec, &host.resolve(&spec, false).await?, &scope)?.cells[..] {
+            [only] => Ok(only.clone()),
+            many => bail!("{} cells match: name one, as in `{}`, or add filters", many.len(), many[0].at.id),
+        },
     };
     args.engine
         .with(Lock::open(&spec.path, LockMode::Prefer)?, wanted, async |host, stop| {
             let stop = futures::FutureExt::shared(stop);
-            let (workspace, script) = until(stop.clone(), open(host)).await?;
-            let attend = async { Ok(workspace.attend(&script).await? as u8) };
+            let cell = until(stop.clone(), choose(host)).await?;
+            let (snapshots, builds) =
+                (Snapshots::take(spec.clone(), &host.store, None)?, Builds::new(host.toolchains.clone(), false));
+            let target = spec.target(&cell.target).expect("the target was checked");
+            let config = until(stop.clone(), async { Ok(builds.config(&snapshots, target, &cell.at).await?) }).await?;
+            let command = args.command.clone().unwrap_or_else(|| interactive(&cell.at.id));
+            let attend = async { Ok(builds.shell(&config, &cell.at, &command).await? as u8) };
             // In an interactive shell, Ctrl-C is the shell's.
             if args.command.is_some() { until(stop, attend).await } else { attend.await }
         })
         .await
+}
+
+fn interactive(cell: &str) -> String {
+    progress::say("This is a copy of the sources, removed at exit. `build` runs the cell's build.");
+    let settings = [format!("PS1=({cell}) $ "), format!("TERM={}", std::env::var("TERM").unwrap_or("dumb".into()))];
+    format!("export {}\ncommand -v bash >/dev/null && exec bash --norc; exec sh", crate::shell::line(settings))
 }
 
 fn parse(id: &str, spec: &Spec) -> Result<Planned> {

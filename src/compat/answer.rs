@@ -4,7 +4,8 @@ use super::{
     catalog::{Catalog, Support},
     check::{self, Check, Driver, Host, Verdict},
     document::{Cell, Document, Table},
-    studio::{Studio, Studios},
+    facts::FACTS,
+    studios::Studios,
 };
 use crate::toolchain::{Arch, Compiler, Toolkit};
 use serde::Serialize;
@@ -184,7 +185,8 @@ fn nearest_host(catalog: &Catalog, support: &Support, host: &Host) -> Option<Hos
         }
         Host::Studios(studios) => {
             let asked = studios.releases.last()?.msvc;
-            let working = Studio::all().iter().filter(|studio| check::studio(catalog, support, studio).verdict.works());
+            let working =
+                FACTS.studios.rows.iter().filter(|studio| check::studio(catalog, support, studio).verdict.works());
             Some(Host::Studios(Studios::one(working.min_by_key(|studio| studio.msvc.abs_diff(asked))?.clone())))
         }
     }

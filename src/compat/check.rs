@@ -4,7 +4,8 @@ use super::{
     catalog::{Catalog, Support, spans},
     evidence::{Evidence, Kind, Known},
     facts::{FACTS, cite},
-    studio::{Studio, Studios},
+    studio::Studio,
+    studios::Studios,
 };
 use crate::toolchain::{Arch, Compiler, Toolkit, published, version_numbers};
 use serde::Serialize;

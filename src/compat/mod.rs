@@ -13,6 +13,7 @@ mod measured;
 pub mod regenerate;
 mod render;
 mod studio;
+mod studios;
 mod tables;
 
 pub use answer::Question;
@@ -20,4 +21,4 @@ pub use catalog::Catalog;
 pub use check::{Driver, Host, Os, Verdict};
 pub use measured::Measured;
 pub use render::{Format, View};
-pub use studio::Studios;
+pub use studios::Studios;

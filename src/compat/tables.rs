@@ -78,9 +78,10 @@ fn labelled(toolkits: &[&Support], notes: fn(&Support) -> &Vec<String>) -> Vec<S
 
 fn studios_by_toolkit(catalog: &Catalog, toolkits: &[&Support]) -> Table {
     let rows = toolkits.iter().map(|support| {
-        let checks = Studio::all().iter().map(|studio| (studio, check::studio(catalog, support, studio)));
+        let checks = FACTS.studios.rows.iter().map(|studio| (studio, check::studio(catalog, support, studio)));
         let working: Vec<(&Studio, Check)> = checks.filter(|(_, check)| check.verdict.works()).collect();
-        let next = working.last().and_then(|(last, _)| Studio::all().iter().find(|studio| studio.msvc > last.msvc));
+        let next =
+            working.last().and_then(|(last, _)| FACTS.studios.rows.iter().find(|studio| studio.msvc > last.msvc));
         let next = next.map(|studio| (studio, check::studio(catalog, support, studio)));
         let end = |end: Option<&(&Studio, Check)>, name: fn(&Studio) -> String| match end {
             Some((studio, check)) => Cell::new(name(studio), check.evidence.clone()),
@@ -114,7 +115,7 @@ fn studios_by_toolkit(catalog: &Catalog, toolkits: &[&Support]) -> Table {
 }
 
 fn toolkits_by_studio(catalog: &Catalog) -> Table {
-    let rows = Studio::all().iter().rev().map(|studio| {
+    let rows = FACTS.studios.rows.iter().rev().map(|studio| {
         let check = |support: &Support| check::studio(catalog, support, studio);
         let working = catalog.toolkits.iter().map(check).filter(|check| check.verdict.works());
         let with = |verdict| catalog.spans(|support| check(support).verdict == verdict);

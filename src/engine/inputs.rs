@@ -17,22 +17,22 @@ pub enum Input {
     /// A copy of a file on this host, with its mode and time.
     File(PathBuf, PathBuf),
     /// An executable file.
-    Text(PathBuf, String),
+    Bytes(PathBuf, Vec<u8>),
     Link(PathBuf, PathBuf),
     Folder(PathBuf),
 }
 
 impl Input {
     pub fn text(path: &str, text: impl Into<String>) -> Self {
-        Self::Text(path.into(), text.into())
+        Self::Bytes(path.into(), crate::text::encode(&text.into()))
     }
 
     pub fn path(&self) -> &Path {
-        let (Self::File(path, _) | Self::Text(path, _) | Self::Link(path, _) | Self::Folder(path)) = self;
+        let (Self::File(path, _) | Self::Bytes(path, _) | Self::Link(path, _) | Self::Folder(path)) = self;
         path
     }
 
-    pub(super) fn write_under(&self, root: &Path) -> io::Result<()> {
+    pub fn write_under(&self, root: &Path) -> io::Result<()> {
         let path = root.join(self.path());
         fs_err::create_dir_all(path.parent().unwrap_or(root))?;
         match self {
@@ -42,8 +42,8 @@ impl Input {
                 fs_err::set_permissions(&path, Permissions::from_mode(metadata.permissions().mode() | 0o600))?;
                 fs_err::File::open(&path)?.file().set_modified(metadata.modified()?)
             }
-            Self::Text(_, text) => {
-                fs_err::write(&path, text)?;
+            Self::Bytes(_, bytes) => {
+                fs_err::write(&path, bytes)?;
                 fs_err::set_permissions(&path, Permissions::from_mode(0o755))
             }
             Self::Link(_, target) => fs_err::os::unix::fs::symlink(target, &path),
@@ -67,9 +67,9 @@ impl Input {
                 header.set_gid(0);
                 archive.append_data(&mut header, path, file)
             }
-            Self::Text(_, text) => {
-                header.set_size(text.len() as u64);
-                archive.append_data(&mut header, path, text.as_bytes())
+            Self::Bytes(_, bytes) => {
+                header.set_size(bytes.len() as u64);
+                archive.append_data(&mut header, path, &bytes[..])
             }
             Self::Link(_, target) => {
                 header.set_entry_type(tar::EntryType::Symlink);

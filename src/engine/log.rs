@@ -44,41 +44,46 @@ pub fn scrub(log: &str, workspace: &str, aliases: &[(String, String)]) -> String
     NOISE.replace_all(&log, "").into_owned()
 }
 
+const KILLED: &str = "the compiler was killed, most likely for want of memory";
+
 impl super::Exit {
     /// Why a failure says nothing about the code that was being built, if so.
-    ///
-    /// A sign counts only on a line that a tool wrote itself: quoted source is indented, and the user's own
-    /// `#error` has a line number before it.
     pub fn spurious(&self) -> Option<String> {
-        static SIGNS: LazyLock<[(Regex, &str); 3]> = LazyLock::new(|| {
-            let sign = |pattern: &str| Regex::new(&format!("(?m){pattern}")).unwrap();
-            [
-                (
-                    sign(r"^\S.*: No space left on device|^\S.*Disk quota exceeded|^\S.*error while writing .* file"),
-                    "the disk is full",
-                ),
-                (
-                    sign(
-                        r"^(?:[\w+./$-]+|LLVM ERROR|Catastrophic error|(?:ptxas|nvcc|nvlink) \w+ *): (?:error: )?(?i:out of memory|memory exhausted|memory allocation failure|cannot allocate memory)|^virtual memory exhausted|^terminate called .*bad_alloc|^\S.*failed to map segment",
-                    ),
-                    "the compiler ran out of memory",
-                ),
-                (
-                    sign(
-                        r"^Killed$|^\S.*Killed signal terminated|^nvcc error.*(?:signal 9\b|status 0x(?:09|89))|^\S.*unable to execute command: Killed|^g?make\S*: \*\*\* .*(?:Killed|Error 137)$",
-                    ),
-                    "the compiler was killed, most likely for want of memory",
-                ),
-            ]
-        });
         match self.code {
             None => Some(format!("it timed out after {:.0} s", self.seconds)),
-            Some(137) => Some(SIGNS[2].1.to_owned()),
-            Some(_) => {
-                SIGNS.iter().find(|(sign, _)| sign.is_match(&self.log)).map(|(_, meaning)| (*meaning).to_owned())
-            }
+            Some(137) => Some(KILLED.to_owned()),
+            Some(_) => spurious(&self.log).map(str::to_owned),
         }
     }
+}
+
+/// The trouble in the environment that a log shows, if any.
+///
+/// A sign counts only on a line that a tool wrote itself: quoted source is indented, and the user's own `#error` has
+/// a line number before it.
+pub fn spurious(log: &str) -> Option<&'static str> {
+    static SIGNS: LazyLock<[(Regex, &str); 3]> = LazyLock::new(|| {
+        let sign = |pattern: &str| Regex::new(&format!("(?m){pattern}")).unwrap();
+        [
+            (
+                sign(r"^\S.*: No space left on device|^\S.*Disk quota exceeded|^\S.*error while writing .* file"),
+                "the disk is full",
+            ),
+            (
+                sign(
+                    r"^(?:[\w+./$-]+|LLVM ERROR|Catastrophic error|(?:ptxas|nvcc|nvlink) \w+ *): (?:error: )?(?i:out of memory|memory exhausted|memory allocation failure|cannot allocate memory)|^virtual memory exhausted|^terminate called .*bad_alloc|^\S.*failed to map segment",
+                ),
+                "the compiler ran out of memory",
+            ),
+            (
+                sign(
+                    r"^Killed$|^\S.*Killed signal terminated|^nvcc error.*(?:signal 9\b|status 0x(?:09|89))|^\S.*unable to execute command: Killed|^g?make\S*: \*\*\* .*(?:Killed|Error 137)$",
+                ),
+                KILLED,
+            ),
+        ]
+    });
+    SIGNS.iter().find(|(sign, _)| sign.is_match(log)).map(|(_, meaning)| *meaning)
 }
 
 #[cfg(test)]

@@ -8,15 +8,18 @@ pub mod local;
 mod log;
 mod once;
 mod packages;
+mod queue;
 mod slots;
 mod store;
 mod trouble;
 
 pub use forecast::{Forecast, cheaper};
 pub use inputs::{Input, unpack};
+pub use log::spurious;
 pub use once::Once;
 pub use packages::Parts;
-pub use slots::{Slots, quiet_host};
+pub use queue::Queue;
+pub use slots::{Slots, default_jobs, quiet_host};
 pub use store::{Keep, Store};
 pub use trouble::{Attempt, Trouble, retry};
 
@@ -30,8 +33,10 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
     path::PathBuf,
+    pin::Pin as Pinned,
     time::Duration,
 };
+use tokio::io::{AsyncBufRead, AsyncWrite};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
@@ -86,11 +91,22 @@ pub trait Workspace {
 
     async fn run(&self, script: &Script) -> Attempt<Exit>;
 
-    /// A folder on this host with what is in `out`. It lasts as long as the workspace.
-    async fn outputs(&self) -> Attempt<PathBuf>;
+    /// Starts a script that ends when its standard input does.
+    async fn converse(&self, script: &Script) -> Attempt<Conversation>;
+
+    async fn put(&self, inputs: &[Input]) -> Attempt<()>;
+
+    /// A folder on this host with what is now in this one of the workspace's. It lasts as long as the workspace.
+    async fn fetch(&self, folder: &str) -> Attempt<PathBuf>;
 
     /// Runs with the user's terminal and no time-out, and gives the exit code.
     async fn attend(&self, script: &Script) -> Attempt<i32>;
+}
+
+/// A running script's standard input and output.
+pub struct Conversation {
+    pub input: Pinned<Box<dyn AsyncWrite>>,
+    pub output: Pinned<Box<dyn AsyncBufRead>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -1,60 +1,62 @@
 //! Who gets the processor: the longest waiting job first, and no compile while any run on this host is timing.
 
+use super::{Queue, queue::Turn};
 use crate::{
     file_lock::{FileLock, Hold},
     notice::Notify,
 };
-use std::{
-    cell::{Cell, RefCell},
-    os::unix::fs::PermissionsExt,
-    path::PathBuf,
-};
-use tokio::sync::oneshot;
+use std::{os::unix::fs::PermissionsExt, path::PathBuf, time::Duration};
+
+/// What a heavy compile, such as one of Thrust's sort, takes at its peak.
+const COMPILE_BYTES: u64 = 1 << 30;
 
 pub struct Slots {
     pub count: usize,
     notify: Notify,
-    free: Cell<usize>,
-    waiting: RefCell<Vec<(u64, oneshot::Sender<()>)>>,
+    queue: Queue,
+    running: std::rc::Rc<()>,
 }
 
-pub struct Slot<'a> {
-    slots: &'a Slots,
+pub struct Slot {
+    _turn: Turn,
+    _running: std::rc::Rc<()>,
     _compiling: Option<FileLock>,
 }
 
 impl Slots {
     pub fn new(count: usize, notify: Notify) -> Self {
-        Self { count, notify, free: Cell::new(count), waiting: RefCell::default() }
+        Self { count, notify, queue: Queue::new(count), running: Default::default() }
     }
 
-    /// Of those waiting, the one of most `weight` goes next.
-    pub async fn take(&self, weight: u64) -> Slot<'_> {
-        match self.free.get() {
-            0 => {
-                let (turn, wait) = oneshot::channel();
-                self.waiting.borrow_mut().push((weight, turn));
-                let _ = wait.await;
-            }
-            free => self.free.set(free - 1),
+    /// Of those waiting, the one of most `weight` goes next. While memory is short it waits for the others to end.
+    pub async fn take(&self, weight: u64) -> Slot {
+        let turn = self.queue.take(weight).await;
+        while std::rc::Rc::strong_count(&self.running) > 1 && spare_memory().is_some_and(|spare| spare < COMPILE_BYTES)
+        {
+            tokio::time::sleep(Duration::from_millis(200)).await;
         }
-        let mut slot = Slot { slots: self, _compiling: None };
+        let running = self.running.clone();
         let _no_timing = host_lock("timing", Hold::Alone, "timing benchmarks", &self.notify).await;
-        slot._compiling = host_lock("compiling", Hold::Shared, "timing benchmarks", &self.notify).await;
-        slot
+        let compiling = host_lock("compiling", Hold::Shared, "timing benchmarks", &self.notify).await;
+        Slot { _turn: turn, _running: running, _compiling: compiling }
     }
 }
 
-impl Drop for Slot<'_> {
-    fn drop(&mut self) {
-        let mut waiting = self.slots.waiting.borrow_mut();
-        while let Some(next) = (0..waiting.len()).rev().max_by_key(|&index| waiting[index].0) {
-            if waiting.remove(next).1.send(()).is_ok() {
-                return;
-            }
-        }
-        self.slots.free.set(self.slots.free.get() + 1);
-    }
+/// One for each core, as far as memory allows.
+pub fn default_jobs() -> usize {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    spare_memory().map_or(cores, |spare| cores.min((spare / COMPILE_BYTES) as usize).max(1))
+}
+
+/// The host's available memory, or what is left of this container's limit.
+fn spare_memory() -> Option<u64> {
+    let figure = |path: &str, label: &str| {
+        let text = std::fs::read_to_string(path).ok()?;
+        text.lines().find_map(|line| line.strip_prefix(label))?.split_whitespace().next()?.parse::<u64>().ok()
+    };
+    let host = figure("/proc/meminfo", "MemAvailable:")? * 1024;
+    let group = figure("/sys/fs/cgroup/memory.max", "").zip(figure("/sys/fs/cgroup/memory.stat", "anon "));
+    Some(group.map_or(host, |(limit, used)| host.min(limit.saturating_sub(used))))
 }
 
 /// Takes `gpu` from other runs, holds back their next compiles, and waits for those under way.
@@ -74,21 +76,4 @@ async fn host_lock(name: &str, hold: Hold, doing: &str, notify: &Notify) -> Opti
     }
     let lock = FileLock::wait(&folder.join(format!("cuda-matrix-{name}.lock")), hold, doing, notify).await;
     lock.inspect_err(|error| notify.note(format!("going on without a lock against other runs: {error}"))).ok()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[tokio::test]
-    async fn the_heaviest_waiter_goes_first() {
-        let (slots, order) = (Slots::new(1, Notify::silent()), RefCell::new(vec![]));
-        let job = async |weight| {
-            let _slot = slots.take(weight).await;
-            order.borrow_mut().push(weight);
-            tokio::task::yield_now().await;
-        };
-        futures::future::join_all([1, 2, 9, 5].map(job)).await;
-        assert_eq!(order.into_inner(), [1, 9, 5, 2]);
-    }
 }

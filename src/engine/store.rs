@@ -25,9 +25,13 @@ pub enum Keep {
     Always,
 }
 
+const BUILD_AREAS: [&str; 3] = ["builds", "blobs", "work"];
+
 pub struct Store {
     /// Everything of ours is in this subfolder of the cache folder, whose name is the layout's version.
     root: PathBuf,
+    /// Holds the [`BUILD_AREAS`]: `root`, unless `$MATRIX_BUILDS_DIR` keeps them apart from the toolchains.
+    builds_root: PathBuf,
     /// Names this process among the runs that share the folder.
     pub run: String,
     _alive: FileLock,
@@ -48,7 +52,12 @@ impl Store {
         let _gate = gate(&root)?;
         let run = format!("{:016x}", fastrand::u64(..));
         let alive = FileLock::attempt(&root.join("runs").join(&run), Hold::Alone)?.context("cannot lock the cache")?;
-        let store = Self { root, run, _alive: alive };
+        let builds_root = match std::env::var_os("MATRIX_BUILDS_DIR").filter(|path| !path.is_empty()) {
+            Some(folder) => std::path::absolute(folder)?.join("matrix-v1"),
+            None => root.clone(),
+        };
+        fs_err::create_dir_all(&builds_root)?;
+        let store = Self { root, builds_root: fs_err::canonicalize(builds_root)?, run, _alive: alive };
         store.sweep();
         Ok(store)
     }
@@ -63,7 +72,7 @@ impl Store {
     }
 
     pub fn path(&self, area: &str, name: &str) -> PathBuf {
-        self.root.join(area).join(name)
+        if BUILD_AREAS.contains(&area) { &self.builds_root } else { &self.root }.join(area).join(name)
     }
 
     /// A folder that is removed when dropped or, after a kill, by the next run.
@@ -73,7 +82,7 @@ impl Store {
         tempfile::tempdir_in(parent)
     }
 
-    /// Guards `area/name`. Names share 4096 lock files an area, so that these need no cleaning.
+    /// Guards `area/name`. Names share lock files, so that these need no cleaning.
     pub async fn lock(&self, area: &str, name: &str, notify: &Notify) -> io::Result<FileLock> {
         FileLock::wait(&self.lock_path(area, name), Hold::Alone, &format!("making {area} in the cache"), notify).await
     }
@@ -83,7 +92,11 @@ impl Store {
     }
 
     fn lock_path(&self, area: &str, name: &str) -> PathBuf {
-        self.path("locks", &format!("{area}-{}", &files::hash(name)[..3]))
+        match area {
+            // A workspace that had to take another name would find none of its compiles in the cache.
+            "work" => self.builds_root.join("locks").join(format!("work-{}", &files::hash(name)[..8])),
+            _ => self.path("locks", &format!("{area}-{}", &files::hash(name)[..3])),
+        }
     }
 
     pub fn is_alive(&self, run: &str) -> bool {
@@ -92,7 +105,7 @@ impl Store {
     }
 
     pub fn names(&self, area: &str) -> Vec<String> {
-        let entries = std::fs::read_dir(self.root.join(area)).into_iter().flatten().flatten();
+        let entries = std::fs::read_dir(self.path(area, "")).into_iter().flatten().flatten();
         entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
     }
 
@@ -106,7 +119,7 @@ impl Store {
                 if let Ok(Some(_unused_by_others)) = self.try_lock(area, &name)
                     && !self.is_complete(area, &name)
                 {
-                    let _ = std::fs::remove_dir_all(self.path(area, &name));
+                    let _ = files::remove_tree(&self.path(area, &name));
                 }
             }
         }

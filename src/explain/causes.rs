@@ -1,150 +1,10 @@
-//! Groups broken cells, finds each one's nearest passing cell, and says what the diagnostics alone show.
+//! What the diagnostics alone show of a break's cause.
 
-use super::{
-    listed, migrations,
-    neighbours::{self, Axis},
-    symptom::Symptom,
-};
+use super::{groups::Group, migrations, neighbours::Axis, symptom::Symptom};
 use crate::{
     inspect::names::untagged,
-    results::{Cause, CauseKind, Cell, Diagnostic, Finding, Results, Status},
-    words::across_distros,
+    results::{Cause, CauseKind, Cell, Diagnostic, Results, Status},
 };
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
-
-pub struct Member {
-    pub cell: usize,
-    /// The nearest cell without this problem, and the one axis in which it differs, if it is only one.
-    pub good: Option<(usize, Option<Axis>)>,
-    steps: usize,
-}
-
-/// Cells of one target with one symptom. The first is nearest to a passing cell, and stands for all.
-pub struct Group {
-    pub symptom: Symptom,
-    pub members: Vec<Member>,
-}
-
-pub fn symptom(cell: &Cell) -> (Symptom, Option<&Diagnostic>) {
-    if cell.diagnostics().is_empty() {
-        let last = cell.build.iter().flat_map(|build| build.log_excerpt.lines()).rfind(|line| !line.trim().is_empty());
-        return (Symptom::Other(last.unwrap_or("the command failed and printed nothing").to_owned()), None);
-    }
-    let (symptom, diagnostic) = Symptom::of(cell.diagnostics());
-    (symptom, Some(diagnostic))
-}
-
-/// Built for another arch or compiler, which still shows that its toolkit takes the code.
-fn compiled_amiss(cell: &Cell) -> bool {
-    let by_own_toolkit = |seen: &crate::results::Observed| {
-        !seen.archs.is_empty() && seen.toolkits.iter().all(|toolkit| *toolkit == cell.toolkit.series())
-    };
-    cell.status == Status::Mismatch && cell.observed().is_some_and(by_own_toolkit)
-}
-
-pub fn groups(results: &Results) -> Vec<Group> {
-    let cells = &results.cells;
-    let symptoms: Vec<_> =
-        cells.iter().map(|cell| matches!(cell.status, Status::Fail | Status::Warn).then(|| symptom(cell).0)).collect();
-    let is_good = |good: usize, bad: usize| {
-        cells[good].status.built()
-            && (cells[bad].status == Status::Fail
-                || symptoms[good] != symptoms[bad]
-                    && !cells[good].diagnostics().iter().any(|other| Some(Symptom::read(other)) == symptoms[bad]))
-    };
-    let mut nearest: BTreeMap<usize, (usize, Axis, usize)> = BTreeMap::new();
-    for axis in Axis::ALL {
-        for line in neighbours::lines(cells, axis) {
-            for (place, &bad) in line.iter().enumerate().filter(|(_, bad)| symptoms[**bad].is_some()) {
-                // An older passing cell tells more than a newer one.
-                let shows_the_toolkit = |other: usize| {
-                    axis == Axis::Toolkit && cells[bad].status == Status::Fail && compiled_amiss(&cells[other])
-                };
-                let found = (0..place)
-                    .rev()
-                    .chain(place + 1..line.len())
-                    .find(|&other| is_good(line[other], bad) || shows_the_toolkit(line[other]));
-                if let Some(other) = found {
-                    nearest.entry(bad).or_insert((
-                        line[other],
-                        axis,
-                        other.abs_diff(place) + if other > place { line.len() } else { 0 },
-                    ));
-                }
-            }
-        }
-    }
-    let mut groups: BTreeMap<_, Vec<Member>> = BTreeMap::new();
-    for (cell, symptom) in symptoms.iter().enumerate().filter_map(|(cell, symptom)| Some((cell, symptom.clone()?))) {
-        let (good, steps) =
-            nearest.get(&cell).map_or((None, 0), |&(good, axis, steps)| (Some((good, Some(axis))), steps));
-        groups.entry((&cells[cell].target, &cells[cell].status, symptom)).or_default().push(Member {
-            cell,
-            good,
-            steps,
-        });
-    }
-    let group = |((target, _, symptom), mut members): ((&String, _, _), Vec<Member>)| {
-        members.sort_by_key(|member| (member.good.is_none(), member.good.map(|(_, axis)| axis), member.steps));
-        let apart = |good: &usize| {
-            Axis::ALL.iter().filter(|axis| axis.value(&cells[*good]) != axis.value(&cells[members[0].cell])).count()
-        };
-        let any = || {
-            (0..cells.len())
-                .filter(|&good| cells[good].target == *target && is_good(good, members[0].cell))
-                .min_by_key(apart)
-        };
-        let fallback = members[0].good.map(|(good, _)| good).or_else(any);
-        members.iter_mut().for_each(|member| member.good = member.good.or(fallback.map(|good| (good, None))));
-        Group { symptom, members }
-    };
-    groups.into_iter().map(group).collect()
-}
-
-impl Group {
-    /// Gives each cell the group's cause, with its own first error and nearest passing cell. Without `replace` a cell
-    /// keeps the cause that it has, unless that is `unknown` and a merge has since brought a nearer passing cell.
-    pub fn assign(&self, results: &mut Results, cause: &Cause, replace: bool) {
-        for member in &self.members {
-            let cells = &results.cells;
-            let diagnostic = symptom(&cells[member.cell]).1;
-            let nearest_pass =
-                member.good.map(|(good, _)| &cells[good]).filter(|good| good.status.built()).map(Cell::at);
-            let stands =
-                |known: &&Cause| !replace && (known.kind != CauseKind::Unknown || known.nearest_pass == nearest_pass);
-            let cause = cells[member.cell].cause.as_deref().filter(stands).unwrap_or(cause).clone();
-            let step = member.good.and_then(|(good, _)| results.distro_step(&cells[good], &cells[member.cell]));
-            let own = Cause {
-                summary: across_distros(&cause.summary, step.as_ref().filter(|_| cause.distro_step.is_none())),
-                distro_step: cause.distro_step.clone().or(step),
-                first_error: diagnostic.map(|first| first.message.clone()),
-                location: diagnostic.and_then(|first| first.user.clone()),
-                nearest_pass,
-                ..cause
-            };
-            results.cells[member.cell].cause = Some(Arc::new(own));
-        }
-    }
-
-    pub fn bad<'a>(&self, results: &'a Results) -> &'a Cell {
-        &results.cells[self.members[0].cell]
-    }
-
-    pub fn good<'a>(&self, results: &'a Results) -> Option<(&'a Cell, Option<Axis>)> {
-        self.members[0].good.map(|(good, axis)| (&results.cells[good], axis))
-    }
-
-    /// The group's values on an axis, as in `sm_70 and sm_80`.
-    pub fn spread(&self, results: &Results, axis: Axis) -> String {
-        let mut cells: Vec<&Cell> = self.members.iter().map(|member| &results.cells[member.cell]).collect();
-        cells.sort_by_key(|cell| (axis == Axis::Arch).then_some(cell.arch));
-        let mut seen = BTreeSet::new();
-        listed(cells.into_iter().map(|cell| axis.value(cell)).filter(|value| seen.insert(value.clone())))
-    }
-}
 
 /// A message short enough for a sentence.
 pub fn quoted(message: &str) -> String {
@@ -160,18 +20,12 @@ pub fn quoted(message: &str) -> String {
 /// The honest answer where nothing can be shown: the first error, and the boundary.
 pub fn unknown(results: &Results, group: &Group) -> Cause {
     let bad = group.bad(results);
-    let (symptom, diagnostic) = symptom(bad);
-    let error = match (diagnostic, symptom) {
+    let error = match (group.diagnostics().first(), &group.symptom) {
         (Some(first), _) => {
             first.user.as_ref().map_or(String::new(), |place| format!("{place}: ")) + &quoted(&first.message)
         }
-        (None, symptom) => {
-            if let Symptom::Other(line) = symptom {
-                quoted(&line)
-            } else {
-                String::new()
-            }
-        }
+        (None, Symptom::Other(line)) => quoted(line),
+        (None, _) => String::new(),
     };
     let fine = if bad.status == Status::Warn { "It is quiet" } else { "It builds" };
     match group.good(results) {
@@ -232,7 +86,7 @@ pub fn host_headers_cause(cell: &Cell, header: &str, diagnostic: &Diagnostic) ->
 /// What the diagnostics say outright.
 pub fn evident(results: &Results, group: &Group) -> Option<Cause> {
     let bad = group.bad(results);
-    let (toolkit, diagnostic) = (bad.toolkit, symptom(bad).1?);
+    let (toolkit, diagnostic) = (bad.toolkit, group.diagnostics().first()?);
     Some(match &group.symptom {
         Symptom::ArchDeprecated(floor) => Cause::new(
             CauseKind::ArchUnsupported,
@@ -289,35 +143,13 @@ pub fn evident(results: &Results, group: &Group) -> Option<Cause> {
 pub fn first_guess(results: &Results, group: &Group) -> Cause {
     let bad = group.bad(results);
     let in_host = || {
-        let diagnostic = symptom(bad).1.filter(|first| first.error && !first.instantiated)?;
+        let diagnostic = group.diagnostics().first().filter(|first| first.error && !first.instantiated)?;
         Some(host_headers_cause(bad, &host_header(results, bad, diagnostic)?, diagnostic))
     };
-    let known = || migrations::find(bad).filter(|known| !known.only_if_proven).map(|known| known.cause);
-    evident(results, group).or_else(in_host).or_else(known).unwrap_or_else(|| unknown(results, group))
-}
-
-/// Worst first. Causes that differ only in the toolkit that they name are one finding.
-pub fn findings(cells: &[Cell]) -> Vec<Finding> {
-    let mut groups: BTreeMap<_, Vec<(&Cell, &Arc<Cause>)>> = BTreeMap::new();
-    for (cell, cause) in cells.iter().filter_map(|cell| Some((cell, cell.cause.as_ref()?))) {
-        let order = [Status::Fail, Status::Warn, Status::Unsupported].iter().position(|status| *status == cell.status);
-        let summary = if cell.status == Status::Unsupported {
-            cause.summary.replace(&format!("CUDA {}", cell.toolkit), "\0")
-        } else {
-            cause.summary.clone()
-        };
-        groups.entry((order, summary)).or_default().push((cell, cause));
-    }
-    let finding = |((_, summary), members): ((_, String), Vec<(&Cell, &Arc<Cause>)>)| {
-        let toolkits = listed(members.iter().map(|(cell, _)| cell.toolkit).collect::<BTreeSet<_>>());
-        let (first, cause) = members[0];
-        let cause =
-            Arc::new(Cause { summary: summary.replace('\0', &format!("CUDA {toolkits}")), ..Cause::clone(cause) });
-        Finding {
-            status: first.status.clone(),
-            cause,
-            cells: members.iter().map(|(cell, _)| cell.id.clone()).collect(),
-        }
+    let known = || {
+        migrations::find(bad.toolkit, group.diagnostics())
+            .filter(|known| !known.only_if_proven)
+            .map(|known| known.cause)
     };
-    groups.into_iter().map(finding).collect()
+    evident(results, group).or_else(in_host).or_else(known).unwrap_or_else(|| unknown(results, group))
 }

@@ -31,8 +31,13 @@ pub fn find(results: &Results) -> Vec<Change> {
                 found.summary
             );
             let summary = across_distros(&summary, results.distro_step(from, to).as_ref());
-            let change = Change { target: Some(to.target.clone()), summary, ..change(from.at(), to.at(), &found) };
-            changes.push(stored.get(&key(&change)).map_or(change, |known| (*known).clone()));
+            let (target, detail) = (Some(to.target.clone()), found.summary.clone());
+            let change = Change { target, summary, detail, ..change(from.at(), to.at(), &found) };
+            changes.push(match stored.get(&key(&change)) {
+                Some(&known) if known.detail.is_empty() => Change { detail: change.detail, ..known.clone() },
+                Some(&known) => known.clone(),
+                None => change,
+            });
         }
     }
     changes.extend(of_toolchains(results, &pairs, &changes));
@@ -58,7 +63,8 @@ pub fn rank(changes: &mut [Change]) {
 
 fn change(from: crate::results::Coordinates, to: crate::results::Coordinates, found: &Difference) -> Change {
     let Difference { kind, severity, subject, summary, .. } = found.clone();
-    Change { from, to, target: None, kind, summary, subject, severity, touches: vec![], undone_by: None, diff: None }
+    let (target, detail, touches, undone_by, diff) = Default::default();
+    Change { from, to, target, kind, summary, detail, subject, severity, touches, undone_by, diff }
 }
 
 /// Each difference between neighbouring toolchains once, with the targets that it touches.
@@ -70,6 +76,7 @@ fn of_toolchains(results: &Results, pairs: &[(&Cell, &Cell, Axis)], own: &[Chang
             change.undone_by.iter().flat_map(|flags| flags.split(' ')).map(|flag| (change.to.id.as_str(), flag))
         })
         .collect();
+    let earlier = Vec::from_iter(results.changes.iter().filter(|change| !change.touches.is_empty()));
     let (mut compared, mut changes) = (HashMap::new(), BTreeMap::new());
     for &(from, to, _) in pairs {
         let (Some(old), Some(new)) = (results.toolchain_of(from), results.toolchain_of(to)) else { continue };
@@ -83,7 +90,9 @@ fn of_toolchains(results: &Results, pairs: &[(&Cell, &Cell, Axis)], own: &[Chang
             let (_, change) = changes.entry(summary.clone()).or_insert_with(first);
             let by_experiment =
                 found.restore.as_ref().is_some_and(|flag| undone.contains(&(to.id.as_str(), flag.as_str())));
-            if (by_experiment || touches(found, from, to, new)) && !change.touches.contains(&to.target) {
+            let stored = |known: &Change| known.summary == summary && known.touches.contains(&to.target);
+            let touched = by_experiment || touches(found, from, to, [old, new]) || earlier.iter().copied().any(stored);
+            if touched && !change.touches.contains(&to.target) {
                 change.touches.push(to.target.clone());
             }
         }
@@ -99,14 +108,14 @@ fn of_toolchains(results: &Results, pairs: &[(&Cell, &Cell, Axis)], own: &[Chang
         .collect()
 }
 
-fn touches(found: &Difference, from: &Cell, to: &Cell, new: &crate::results::Toolchain) -> bool {
+fn touches(found: &Difference, from: &Cell, to: &Cell, [old, new]: [&crate::results::Toolchain; 2]) -> bool {
     let commands = || to.build.iter().flat_map(|build| &build.commands);
     let format = |cell: &Cell, kind: &str| {
         cell.observed()
             .map(|seen| seen.formats.iter().filter(|format| format.starts_with(kind)).cloned().collect::<Vec<_>>())
     };
     let differs = |kind| format(from, kind).zip(format(to, kind)).is_some_and(|(before, after)| before != after);
-    let blamed = |words: &str| to.cause.as_ref().is_some_and(|cause| cause.summary.contains(words));
+    let blamed = to.causes().any(|cause| cause.subject.as_ref() == Some(&found.subject));
     match found.subject.as_str() {
         defaults::DEFAULT_ARCH => to.arch == Arch::Default,
         defaults::DEFAULT_STD => {
@@ -116,13 +125,15 @@ fn touches(found: &Difference, from: &Cell, to: &Cell, new: &crate::results::Too
         defaults::DEPRECATED_ARCHS => {
             to.arch.number().is_some_and(|number| Some(number) < new.fingerprint.deprecated_below)
         }
-        defaults::REMOVED_OPTIONS => commands()
-            .flat_map(|line| line.split([' ', '=']))
-            .any(|word| word.len() > 4 && word.starts_with('-') && found.summary.contains(word)),
-        defaults::SHORTHAND => blamed("shorthand"),
+        defaults::REMOVED_OPTIONS => {
+            let gone = &defaults::options(old) - &defaults::options(new);
+            let words =
+                commands().flat_map(|line| line.split(' ')).flat_map(|word| word.split('=').take(1).chain([word]));
+            words.into_iter().any(|word| gone.contains(word) || gone.contains(&format!("-{word}")))
+        }
         defaults::CUBIN_ABI => differs("cubin"),
         defaults::COMPRESSION => differs("PTX"),
-        name => found.restore.is_some() && blamed(name),
+        _ => blamed,
     }
 }
 

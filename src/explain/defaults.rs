@@ -103,10 +103,6 @@ pub fn differences(from: &Toolchain, to: &Toolchain) -> Vec<Difference> {
         }
     }
 
-    let options = |toolchain: &Toolchain| {
-        let standards = toolchain.fingerprint.standards.iter().map(|standard| format!("-std={standard}"));
-        toolchain.fingerprint.options.keys().map(|name| format!("--{name}")).chain(standards).collect::<BTreeSet<_>>()
-    };
     if let Some(gone) = only_in(&options(from), &options(to)) {
         add(Kind::Options, Medium, REMOVED_OPTIONS, format!("no longer lists {gone}"), None);
     }
@@ -150,6 +146,12 @@ pub fn differences(from: &Toolchain, to: &Toolchain) -> Vec<Difference> {
     }
     found.sort_by(|a, b| a.severity.cmp(&b.severity));
     found
+}
+
+/// Each option that nvcc lists, and each standard.
+pub fn options(toolchain: &Toolchain) -> BTreeSet<String> {
+    let standards = toolchain.fingerprint.standards.iter().map(|standard| format!("-std={standard}"));
+    toolchain.fingerprint.options.keys().map(|name| format!("--{name}")).chain(standards).collect()
 }
 
 fn differing<T: PartialEq>(before: Option<T>, after: Option<T>) -> (Option<T>, Option<T>) {

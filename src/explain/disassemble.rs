@@ -1,8 +1,7 @@
 //! Disassembles the kernels whose bytes differ, to drop those that differ only in encoding and show how the rest do.
 
-use super::listed;
+use super::{Lab, listed};
 use crate::{
-    build::Builder,
     engine::{Attempt, Engine, Input, Keep, Need, Trouble},
     files,
     inspect::{cubin, listing, names},
@@ -10,7 +9,7 @@ use crate::{
     results::{Cell, ChangeKind, Gap, GapKind, Results, Severity},
     shell,
 };
-use futures::future::join_all;
+
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
@@ -47,6 +46,7 @@ impl Listings {
                 continue;
             }
             change.summary = format!("{}: {}.", change.summary.trim_end_matches('.'), compared.detail);
+            change.detail = format!("{}: {}", change.detail, compared.detail);
             change.severity = if compared.ordering { Severity::Medium } else { Severity::Low };
             // Host compilers give the same device code; one copy of its diff is enough.
             change.diff = shown.insert(hashes).then(|| compared.diff.clone());
@@ -57,7 +57,7 @@ impl Listings {
 /// For one pair of images: the newer side's cell, and the two hashes of each kernel that differs.
 type Job<'a> = (&'a Cell, BTreeMap<&'a String, [String; 2]>);
 
-pub async fn compare(results: &Results, builder: &Builder, out: &Path) -> Listings {
+pub async fn compare(results: &Results, lab: &Lab<'_>, out: &Path) -> Listings {
     let cells: HashMap<&str, &Cell> = results.cells.iter().map(|cell| (cell.id.as_str(), cell)).collect();
     let (mut changes, mut seen) = (vec![], BTreeSet::new());
     let mut jobs: BTreeMap<[&String; 2], Job> = BTreeMap::new();
@@ -76,15 +76,15 @@ pub async fn compare(results: &Results, builder: &Builder, out: &Path) -> Listin
     let job = async |(images, (cell, kernels)): (&[&String; 2], &Job)| {
         let work = async {
             let [old, new] =
-                listings(builder, cell, out, images, kernels.keys().map(|name| base_name(name)).collect()).await?;
-            Ok(kernels
-                .iter()
-                .filter_map(|(name, hashes)| {
-                    Some((hashes.clone(), differ(old.get(base_name(name))?, new.get(base_name(name))?)))
-                })
-                .collect::<Vec<_>>())
+                listings(lab, cell, out, images, kernels.keys().map(|name| base_name(name)).collect()).await?;
+            let compare = |(name, hashes): (&&String, &[String; 2])| {
+                let sides = old.get(base_name(name)).zip(new.get(base_name(name)));
+                let (old, new) = sides.ok_or_else(|| Trouble::Failed(format!("the listing has no `{name}`")))?;
+                Ok((hashes.clone(), differ(old, new)))
+            };
+            kernels.iter().map(compare).collect::<Attempt<Vec<_>>>()
         };
-        builder
+        lab.builds
             .toolchains
             .store
             .remember(&format!("diff {} {}", crate::BUILD_ID, files::hash_json(kernels)), Keep::Always, work)
@@ -92,7 +92,7 @@ pub async fn compare(results: &Results, builder: &Builder, out: &Path) -> Listin
             .map_err(|trouble| Gap::new(GapKind::Disassembly, cell, trouble))
     };
     let mut listings = Listings { compared: BTreeMap::new(), changes, gaps: vec![] };
-    for done in join_all(jobs.iter().map(job)).await {
+    for done in lab.all("disassembling", jobs.iter().map(job)).await {
         match done {
             Ok(compared) => listings.compared.extend(compared),
             Err(gap) => listings.gaps.push(gap),
@@ -108,7 +108,7 @@ fn base_name(name: &str) -> &str {
 
 /// Both sides go through the newer side's disassembler, so that its own changes of style show nothing.
 async fn listings(
-    builder: &Builder,
+    lab: &Lab<'_>,
     newer: &Cell,
     out: &Path,
     images: &[&String; 2],
@@ -130,18 +130,19 @@ async fn listings(
                 .collect()
         }));
     }
-    let target = builder
+    let target = lab
+        .snapshots
         .spec
         .target(&newer.target)
         .ok_or_else(|| Trouble::Failed("the matrix file has no such target".into()))?;
     // A toolchain that is not here yet is not fetched for its disassembler alone.
-    let (toolchains, need) = (&builder.toolchains, Need::of(target, &newer.at()));
+    let (toolchains, need) = (&lab.builds.toolchains, Need::of(target, &newer.at()));
     let missing = toolchains.engine.forecast(std::slice::from_ref(&need), &[]).await;
     let (engine, provision): (&dyn Engine, _) = match missing.downloads.is_empty() && missing.troubles.is_empty() {
         true => (&*toolchains.engine, toolchains.get(&need).await?.provision.clone()),
         false => (&*toolchains.local, toolchains.local.disassembler(newer.toolkit).await?),
     };
-    let scratch = builder.toolchains.store.scratch()?;
+    let scratch = toolchains.store.scratch()?;
     let (mut inputs, mut script) = (vec![], "set -e\n".to_owned());
     for (side, code) in code.iter().enumerate() {
         let functions = cubin::functions(code);
@@ -149,15 +150,16 @@ async fn listings(
             .iter()
             .map(|function| function.mangled)
             .filter(|name| names::library(name).is_none() && wanted.contains(names::readable(name).as_str()));
-        let only = Some(mangled.collect::<Vec<_>>().join(","))
-            .filter(|list| list.len() < 50_000)
-            .map_or(String::new(), |list| shell::line(["-fun", &list]));
+        // Each name after -fun costs about as much as a whole cubin of thirty kernels.
+        let names = Vec::from_iter(mangled);
+        let only =
+            if names.len() * 30 < functions.len() { shell::line(["-fun", &names.join(",")]) } else { String::new() };
         script += &format!("cuobjdump -sass {only} {side}.cubin >out/{side}\n");
         fs_err::write(scratch.path().join(side.to_string()), code)?;
         inputs.push(Input::File(format!("{side}.cubin").into(), scratch.path().join(side.to_string())));
     }
     let task = Task {
-        name: &files::hash_json(images)[..12],
+        name: "disassemble",
         inputs: &inputs,
         script: provision.script(script, Duration::from_secs(900)),
         weight: 0,

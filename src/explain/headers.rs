@@ -2,10 +2,9 @@
 
 use super::symptom::{Name, Scope};
 use crate::{
-    build::Builder,
     engine::{Input, Keep, Trouble},
     files,
-    probe::{Ready, Task},
+    probe::{ProbedToolchain, Task, Toolchains},
     shell::quote,
 };
 use std::time::Duration;
@@ -19,32 +18,37 @@ pub struct Header {
 }
 
 /// What `script` writes to `out/answer`. It depends only on the toolchain and `inputs`, so it is remembered.
-pub async fn ask(builder: &Builder, ready: &Ready, script: &str, inputs: &[Input]) -> Option<String> {
-    let question = files::hash(format!("{} {script} {inputs:?}", ready.provision.identity));
+pub async fn ask(
+    toolchains: &Toolchains,
+    toolchain: &ProbedToolchain,
+    script: &str,
+    inputs: &[Input],
+) -> Option<String> {
+    let question = files::hash(format!("{} {script} {inputs:?}", toolchain.provision.identity));
     let run = async {
         let task = Task {
-            name: &question[..12],
+            name: "headers",
             inputs,
-            script: ready.provision.script(script, Duration::from_secs(600)),
+            script: toolchain.provision.script(script, Duration::from_secs(600)),
             weight: 0,
         };
-        let done = builder.toolchains.execute(&ready.provision, task).await?;
+        let done = toolchains.execute(&toolchain.provision, task).await?;
         let log = String::from_utf8_lossy(&fs_err::read(done.out.join("answer"))?).into_owned();
         match done.exit.spurious() {
             Some(why) => Err(Trouble::Failed(why)),
-            None => Ok(ready.provision.scrub(&log, done.workspace.root())),
+            None => Ok(toolchain.provision.scrub(&log, done.workspace.root())),
         }
     };
-    builder.toolchains.store.remember(&question, Keep::Always, run).await.ok()
+    toolchains.store.remember(&question, Keep::Always, run).await.ok()
 }
 
 /// The folders under the toolkit's `include` from which `header` can be reached, nearest first.
-pub async fn folders_with(builder: &Builder, ready: &Ready, header: &str) -> Option<Vec<String>> {
+pub async fn folders_with(toolchains: &Toolchains, toolchain: &ProbedToolchain, header: &str) -> Option<Vec<String>> {
     let script = format!(
         "cd \"$CUDA_HOME/include\" && find -L . -path {} >\"$MATRIX_WORK/out/answer\"",
         quote(&format!("*/{header}"))
     );
-    let found = ask(builder, ready, &script, &[]).await?;
+    let found = ask(toolchains, toolchain, &script, &[]).await?;
     let mut folders: Vec<String> =
         found.lines().filter_map(|path| Some(path.strip_suffix(header)?.trim_matches(['.', '/']).to_owned())).collect();
     // Private copies, such as cuda/std/detail/libcxx/include, are not where a header has moved to.
@@ -54,13 +58,13 @@ pub async fn folders_with(builder: &Builder, ready: &Ready, header: &str) -> Opt
 }
 
 /// The headers that mention `name`, among those of the library that its scope belongs to.
-pub async fn naming(builder: &Builder, ready: &Ready, name: &Name) -> Option<Vec<Header>> {
+pub async fn naming(toolchains: &Toolchains, toolchain: &ProbedToolchain, name: &Name) -> Option<Vec<Header>> {
     let (toolkit, host) = match &name.scope {
         Scope::Global => (true, true),
         Scope::Namespace(scope) | Scope::Class(scope) => (!scope.starts_with("std"), scope.starts_with("std")),
     };
     let script = format!("name={} toolkit={toolkit} host={host}\n{}", quote(&name.name), include_str!("naming.sh"));
-    let found = ask(builder, ready, &script, &[]).await?;
+    let found = ask(toolchains, toolchain, &script, &[]).await?;
     let header = |entry: &str| {
         let (head, text) = entry.split_once('\n')?;
         let (owner, path) = head.split_once(" ./")?;

@@ -1,16 +1,12 @@
-//! Finds one group's cause by asking the toolchains and rebuilding its first cell with one thing changed.
+//! Finds one group's cause by asking the toolchains and replaying the call that shows it with one thing changed.
 
-use super::{
-    causes::{self, Group},
-    defaults, migrations,
-    neighbours::Axis,
-    symptom::Symptom,
-};
+use super::{Lab, causes, defaults, groups::Group, migrations, neighbours::Axis, symptom::Symptom};
 use crate::{
-    build::{Builder, Order, Record, Tweak, flags},
+    build::{Replay, Replayed},
+    call::{Completed, Steering, flags},
     engine::{Attempt, Input},
     inspect::names::short,
-    results::{Cause, CauseKind, Cell, Coordinates, Diagnostic, Results, Status},
+    results::{Cause, CauseKind, Cell, Diagnostic, Results, Status},
     shell,
     toolchain::{Arch, Standard},
 };
@@ -21,9 +17,11 @@ const GUARD_OR_DROP: &str = "Guard the code by __CUDA_ARCH__, or drop the arch."
 pub struct Inquiry<'a> {
     pub results: &'a Results,
     pub group: &'a Group,
-    pub builder: &'a Builder,
+    pub lab: &'a Lab<'a>,
     pub bad: &'a Cell,
-    pub order: Order<'a>,
+    pub replay: &'a Replay<'a>,
+    /// The call that shows the break; `None` if only the command's own output does.
+    call: Option<&'a Completed>,
     pub diagnostic: &'a Diagnostic,
     tried: RefCell<Vec<String>>,
 }
@@ -32,37 +30,41 @@ pub struct Inquiry<'a> {
 pub enum Effect {
     Cured,
     /// This problem is gone, and another shows.
-    Uncovered(Box<Record>),
+    Uncovered(Vec<Diagnostic>),
     None,
 }
 
-pub async fn cause(results: &Results, group: &Group, builder: &Builder) -> Attempt<Cause> {
+pub async fn cause(results: &Results, group: &Group, lab: &Lab<'_>) -> Attempt<Cause> {
+    let Some(diagnostic) = group.diagnostics().first() else { return Ok(causes::first_guess(results, group)) };
     let bad = group.bad(results);
-    let (Some(target), Some(diagnostic)) = (builder.spec.target(&bad.target), causes::symptom(bad).1) else {
-        return Ok(causes::first_guess(results, group));
-    };
-    let order = builder.order(target, &bad.at(), Tweak::default()).await?;
-    let inquiry = Inquiry { results, group, builder, bad, order, diagnostic, tried: RefCell::default() };
-    // The control. Results may come from another machine, another day or a flaky build.
-    if !inquiry.shows_in(&builder.experiment(target, &bad.at(), Tweak::default()).await?) {
+    let replay = &lab.replay(bad).await?;
+    let shows = |diagnostics: &[Diagnostic]| diagnostics.iter().any(|it| Symptom::read(it) == group.symptom);
+    let showing =
+        || replay.record.calls.iter().filter(|call| call.failed() == diagnostic.error && shows(&call.diagnostics));
+    let call = showing().find(|call| Some(call.unit()) == diagnostic.unit).or_else(|| showing().next());
+    let inquiry = Inquiry { results, group, lab, bad, replay, call, diagnostic, tried: RefCell::default() };
+    // Results may come from another machine, another day or a flaky build.
+    let (control, found) = futures::join!(replay.control(call), inquiry.find());
+    if !shows(&control?.diagnostics) {
         let why = "Rebuilt unchanged: it does not happen here, so no experiment can prove a cause.";
         return Ok(Cause { experiments: vec![why.into()], ..causes::first_guess(results, group) });
     }
-    let mut cause = inquiry.find().await.unwrap_or_else(|| causes::unknown(results, group));
+    let mut cause = found.unwrap_or_else(|| causes::unknown(results, group));
     if let Some(known) =
-        migrations::find(bad).filter(|known| known.cause.kind == cause.kind && known.cause.fix != cause.fix)
+        inquiry.migration().filter(|known| known.cause.kind == cause.kind && known.cause.fix != cause.fix)
     {
         let stopgap = cause.fix.filter(|_| cause.proven).map(|fix| format!(" {fix}")).unwrap_or_default();
         cause.fix = known.cause.fix.map(|advice| advice + &stopgap);
     }
     if matches!(cause.kind, CauseKind::ApiRemoved | CauseKind::ApiChanged) {
-        let others = bad.diagnostics().iter().map(Symptom::read).filter(|symptom| *symptom != group.symptom);
+        let others = bad.diagnostics().iter().filter(|other| other.unit == diagnostic.unit);
+        let others = others.map(Symptom::read).filter(|symptom| *symptom != group.symptom);
         let missing = super::listed(others.filter_map(|symptom| {
             if let Symptom::MissingName(name) = symptom { Some(format!("`{name}`")) } else { None }
         }));
         cause.fix = cause
             .fix
-            .map(|fix| if missing.is_empty() { fix } else { format!("{fix} The same build also misses {missing}.") });
+            .map(|fix| if missing.is_empty() { fix } else { format!("{fix} The same compile also misses {missing}.") });
     }
     Ok(Cause { experiments: inquiry.tried.take(), ..cause })
 }
@@ -101,13 +103,17 @@ impl Inquiry<'_> {
         self.group.good(self.results).filter(|(_, along)| *along == Some(axis)).map(|(good, _)| good)
     }
 
+    pub fn migration(&self) -> Option<migrations::Migration> {
+        migrations::find(self.bad.toolkit, self.group.diagnostics())
+    }
+
     pub async fn with_flags(&self, flags: &[String]) -> Effect {
-        self.rebuild(
-            &self.bad.at(),
-            Tweak { flags: flags.to_vec(), respell: false },
-            &format!("with {}", self.order.ready.provision.scrub(&shell::line(flags), "\0")),
-        )
-        .await
+        // A missing symbol is a matter between the objects that name it.
+        let only =
+            if let Symptom::Unlinked(name) = &self.group.symptom { self.replay.sources_with(name) } else { [].into() };
+        let change = Steering { only: Some(only).filter(|only| !only.is_empty()), ..Steering::flags(flags) };
+        let shown = self.replay.config.toolchain.provision.scrub(&shell::line(flags), "\0");
+        self.rebuild(&change, &format!("with {shown}")).await
     }
 
     async fn cured_by(&self, flags: &[String]) -> bool {
@@ -115,21 +121,21 @@ impl Inquiry<'_> {
     }
 
     async fn cured_on(&self, arch: Arch) -> bool {
-        let at = Coordinates { arch, ..self.bad.at() };
-        self.order.ready.fingerprint().has_arch(arch)
-            && matches!(self.rebuild(&at, Tweak::default(), &format!("for {arch}")).await, Effect::Cured)
+        self.replay.config.toolchain.fingerprint().has_arch(arch)
+            && matches!(self.rebuild(&Steering::arch(arch), &format!("for {arch}")).await, Effect::Cured)
     }
 
-    async fn rebuild(&self, at: &Coordinates, tweak: Tweak, how: &str) -> Effect {
-        let Ok(record) = self.builder.experiment(self.order.target, at, tweak).await else { return Effect::None };
+    async fn rebuild(&self, change: &Steering, how: &str) -> Effect {
+        let Ok(record) = self.replay.with(self.call, change).await else { return Effect::None };
         let (effect, outcome) = match (&record.status, self.shows_in(&record)) {
             (Status::Pass | Status::Warn, _) if self.bad.status == Status::Fail => (Effect::Cured, "it builds"),
             (Status::Pass | Status::Warn, false) => (Effect::Cured, "the warning is gone"),
-            (Status::Fail, false) => (Effect::Uncovered(Box::new(record)), "it fails in another way"),
+            (Status::Fail, false) => (Effect::Uncovered(record.diagnostics), "it fails in another way"),
             (Status::Fail | Status::Warn, true) => (Effect::None, "no change"),
             _ => (Effect::None, "no verdict"),
         };
-        self.note(format!("Rebuilt {how}: {outcome}."));
+        let what = self.call.map(|call| format!("{} ", call.unit())).unwrap_or_default();
+        self.note(format!("Rebuilt {what}{how}: {outcome}."));
         effect
     }
 
@@ -137,12 +143,14 @@ impl Inquiry<'_> {
         self.tried.borrow_mut().push(what);
     }
 
-    fn shows_in(&self, record: &Record) -> bool {
-        record
-            .build
-            .iter()
-            .flat_map(|build| &build.diagnostics)
-            .any(|diagnostic| Symptom::read(diagnostic) == self.group.symptom)
+    fn shows_in(&self, replayed: &Replayed) -> bool {
+        replayed.diagnostics.iter().any(|diagnostic| Symptom::read(diagnostic) == self.group.symptom)
+    }
+
+    /// The C++ standard that the call asks for.
+    fn standard(&self) -> Option<Standard> {
+        let flags = self.call.map_or(&self.replay.config.flags, |call| &call.call.arguments);
+        flags::values(flags, flags::STD).pop()?.replace("gnu++", "c++").parse().ok()
     }
 
     /// The end of a sentence that starts with what changed.
@@ -175,16 +183,17 @@ impl Inquiry<'_> {
         let another_target = self.diagnostic.message.contains(&format!("'sm_{}'", arch.number().unwrap_or(0)))
             && arch.bare().ends_with(['a', 'f']);
         if another_target
-            && matches!(
-                self.rebuild(&self.bad.at(), Tweak { flags: vec![], respell: true }, &format!("with {gencode}")).await,
-                Effect::Cured
-            )
+            && matches!(self.rebuild(&Steering::arch(arch), &format!("with {gencode}")).await, Effect::Cured)
         {
             let summary = format!(
                 "In CUDA {} the shorthand -arch={arch} also builds generic PTX, which has no `{feature}`.",
                 self.bad.toolkit
             );
-            return proven(Cause::new(CauseKind::ArchFeature, summary).fix(format!("Pass {gencode} instead.")));
+            return proven(
+                Cause::new(CauseKind::ArchFeature, summary)
+                    .about(defaults::SHORTHAND)
+                    .fix(format!("Pass {gencode} instead.")),
+            );
         }
         if let Some(by_default) = self.default_arch().await {
             return by_default;
@@ -209,14 +218,15 @@ impl Inquiry<'_> {
 
     /// The host's header is to blame if the same error comes with none of the user's code or macros.
     async fn host_headers(&self) -> Option<Cause> {
-        let fingerprint = self.order.ready.fingerprint();
+        let fingerprint = self.replay.config.toolchain.fingerprint();
         let nothing_compiles = || {
             (!fingerprint.compiles)
                 .then(|| format!("the headers of {} and glibc {}", self.bad.compiler, fingerprint.glibc))
         };
         let header = causes::host_header(self.results, self.bad, self.diagnostic).or_else(nothing_compiles)?;
         let includes = self
-            .order
+            .replay
+            .config
             .snapshot
             .found
             .system_headers
@@ -228,15 +238,17 @@ impl Inquiry<'_> {
             flags::GENCODE,
         ]
         .concat();
-        let kept = [flags::take(&self.order.flags, &users).1, self.bad.arch.flags()].concat();
+        let standard = self.standard().map(|standard| format!("-std={standard}"));
+        let given = flags::take(&self.replay.config.flags, &[&users, flags::STD].concat()).1;
+        let kept = [given, Vec::from_iter(standard), self.bad.arch.flags()].concat();
         let kept = kept.iter().filter(|flag| !["-c", "-dc", "-ptx", "-cubin"].contains(&flag.as_str()));
         let script = format!(
             "nvcc -ccbin \"$CXX\" -allow-unsupported-compiler {} -c headers.cu -o tmp/headers.o >out/answer 2>&1",
             shell::line(kept)
         );
         let log = super::headers::ask(
-            self.builder,
-            &self.order.ready,
+            &self.lab.builds.toolchains,
+            &self.replay.config.toolchain,
             &script,
             &[Input::text("headers.cu", includes.collect::<String>())],
         )
@@ -253,12 +265,10 @@ impl Inquiry<'_> {
     async fn default_arch(&self) -> Option<Cause> {
         let good = self.good_along(Axis::Toolkit).filter(|_| self.bad.arch == Arch::Default)?;
         let before = self.results.toolchain_of(good)?.fingerprint.default_arch?;
-        let after = self.order.ready.fingerprint().default_arch.filter(|after| *after != before)?;
-        let record = self
-            .builder
-            .experiment(self.order.target, &Coordinates { arch: after, ..good.at() }, Tweak::default())
-            .await
-            .ok()?;
+        let after = self.replay.config.toolchain.fingerprint().default_arch.filter(|after| *after != before)?;
+        let older = self.lab.replay(good).await.ok()?;
+        let same_call = self.call.and_then(|call| older.record.calls.iter().find(|other| other.unit() == call.unit()));
+        let record = older.with(same_call, &Steering::arch(after)).await.ok()?;
         let same = self.shows_in(&record);
         self.note(format!(
             "Rebuilt with CUDA {} for {after}: {}.",
@@ -277,9 +287,9 @@ impl Inquiry<'_> {
 
     async fn flipped_default(&self) -> Option<Cause> {
         let (good, _) = self.group.good(self.results)?;
-        let differences = defaults::differences(self.results.toolchain_of(good)?, &self.order.ready.record);
+        let differences = defaults::differences(self.results.toolchain_of(good)?, &self.replay.config.toolchain.record);
         let about_names = matches!(self.group.symptom, Symptom::MissingName(_) | Symptom::MissingHeader(_));
-        let explicit_std = !flags::values(&self.order.flags, flags::STD).is_empty();
+        let explicit_std = self.standard().is_some();
         for difference in differences {
             let is_std = difference.subject == defaults::DEFAULT_STD;
             let Some(flag) = difference.restore.filter(|_| if is_std { !explicit_std } else { !about_names }) else {
@@ -288,7 +298,11 @@ impl Inquiry<'_> {
             if self.cured_by(std::slice::from_ref(&flag)).await {
                 let summary = format!("{}, so {}.", difference.summary.trim_end_matches('.'), self.consequence());
                 let kind = if is_std { CauseKind::Dialect } else { CauseKind::DefaultChanged };
-                return Some(proven(Cause::new(kind, summary).fix(format!("{flag} restores the old default."))));
+                return Some(proven(
+                    Cause::new(kind, summary)
+                        .about(difference.subject)
+                        .fix(format!("{flag} restores the old default.")),
+                ));
             }
         }
         None
@@ -319,7 +333,7 @@ impl Inquiry<'_> {
     }
 
     async fn known(&self) -> Option<Cause> {
-        let known = migrations::find(self.bad)?;
+        let known = self.migration()?;
         // A passing cell of the same toolkit shows that the release is not to blame.
         if self.group.good(self.results).is_some_and(|(good, _)| good.toolkit >= self.bad.toolkit) {
             return None;
@@ -336,9 +350,8 @@ impl Inquiry<'_> {
     /// Another standard can cure a front-end bug by chance, so it counts only where the code has built nowhere, or
     /// asks for less than the toolchain's default.
     async fn dialect(&self) -> Option<Cause> {
-        let fingerprint = self.order.ready.fingerprint();
-        let asked = flags::values(&self.order.flags, flags::STD).pop().and_then(|name| name.parse::<Standard>().ok());
-        let current = asked.or(fingerprint.default_std)?;
+        let fingerprint = self.replay.config.toolchain.fingerprint();
+        let current = self.standard().or(fingerprint.default_std)?;
         let removed =
             matches!(&self.group.symptom, Symptom::MissingName(name) if name.to_string().starts_with("std::"));
         if !self.diagnostic.error
@@ -381,7 +394,7 @@ impl Inquiry<'_> {
     async fn may_be_the_archs(&self) -> bool {
         let syntax = ["expected ", "unrecognized token", "missing closing", "extra text", "stray "];
         match &self.group.symptom {
-            Symptom::MissingName(name) => self.toolkits_home(&self.order.ready, name).await.is_some(),
+            Symptom::MissingName(name) => self.toolkits_home(&self.replay.config.toolchain, name).await.is_some(),
             Symptom::MissingHeader(_) => false,
             _ => !syntax.iter().any(|start| self.diagnostic.message.starts_with(start)),
         }

@@ -1,7 +1,7 @@
 //! What is known of past releases. It adds advice; it never overrules what the toolkits show.
 
 use crate::{
-    results::{Cause, CauseKind, Cell},
+    results::{Cause, CauseKind, Diagnostic},
     toolchain::Toolkit,
 };
 use regex::Regex;
@@ -38,13 +38,10 @@ pub struct Migration {
     pub only_if_proven: bool,
 }
 
-/// The migration that fits the place of a cell's first diagnostic.
-pub fn find(cell: &Cell) -> Option<Migration> {
-    let first = cell.diagnostics().first()?;
-    let there =
-        || cell.diagnostics().iter().filter(|diagnostic| diagnostic.at == first.at && diagnostic.error == first.error);
-    ALL.iter().filter(|(_, entry)| entry.since <= cell.toolkit).find_map(|(pattern, entry)| {
-        let found = there().find_map(|diagnostic| pattern.captures(&diagnostic.message))?;
+/// The migration that fits one of the diagnostics at a place.
+pub fn find(toolkit: Toolkit, there: &[Diagnostic]) -> Option<Migration> {
+    ALL.iter().filter(|(_, entry)| entry.since <= toolkit).find_map(|(pattern, entry)| {
+        let found = there.iter().find_map(|diagnostic| pattern.captures(&diagnostic.message))?;
         let mut summary = String::new();
         found.expand(&entry.summary, &mut summary);
         Some(Migration {

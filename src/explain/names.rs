@@ -8,10 +8,9 @@ use super::{
     symptom::{Name, Scope, Symptom},
 };
 use crate::{
-    build::Tweak,
     inspect::names::short,
-    probe::Ready,
-    results::{Cause, CauseKind, Cell},
+    probe::ProbedToolchain,
+    results::{Cause, CauseKind, Cell, Diagnostic},
 };
 use std::rc::Rc;
 
@@ -38,8 +37,7 @@ impl Inquiry<'_> {
     /// The failing file's text, and the line.
     fn source(&self) -> Option<(String, u32)> {
         let place = self.diagnostic.user.as_ref()?;
-        let source = std::fs::read(self.builder.spec.folder.join(&place.file)).ok()?;
-        Some((String::from_utf8_lossy(&source).into_owned(), place.line))
+        Some((self.replay.config.snapshot.text(&place.file)?, place.line))
     }
 
     /// Older front ends do not say which type is incomplete, so each library type on the line is tried.
@@ -54,9 +52,9 @@ impl Inquiry<'_> {
     }
 
     /// The passing cell with another toolkit, and its toolchain.
-    async fn other_toolkit(&self) -> Option<(&Cell, Rc<Ready>)> {
+    async fn other_toolkit(&self) -> Option<(&Cell, Rc<ProbedToolchain>)> {
         let (good, _) = self.group.good(self.results).filter(|(good, _)| good.toolkit != self.bad.toolkit)?;
-        Some((good, self.builder.order(self.order.target, &good.at(), Tweak::default()).await.ok()?.ready))
+        Some((good, self.lab.config(good).await.ok()?.toolchain))
     }
 
     fn absent(&self, what: &str, good: &Cell, place: &str) -> Cause {
@@ -71,13 +69,13 @@ impl Inquiry<'_> {
 
     async fn missing_header(&self, header: &str) -> Option<Cause> {
         let toolkit = self.bad.toolkit;
-        for folder in headers::folders_with(self.builder, &self.order.ready, header)
+        for folder in headers::folders_with(&self.lab.builds.toolchains, &self.replay.config.toolchain, header)
             .await?
             .iter()
             .filter(|folder| !folder.is_empty())
             .take(MAX_CANDIDATES)
         {
-            let flag = format!("-I{}/include/{folder}", self.order.ready.provision.cuda_home);
+            let flag = format!("-I{}/include/{folder}", self.replay.config.toolchain.provision.cuda_home);
             let effect = self.with_flags(&[flag]).await;
             if !matches!(effect, Effect::None) {
                 let summary =
@@ -87,14 +85,14 @@ impl Inquiry<'_> {
                 return Some(Cause { proven: matches!(effect, Effect::Cured), ..cause });
             }
         }
-        let (good, ready) = self.other_toolkit().await?;
-        let had_it = !headers::folders_with(self.builder, &ready, header).await?.is_empty();
+        let (good, toolchain) = self.other_toolkit().await?;
+        let had_it = !headers::folders_with(&self.lab.builds.toolchains, &toolchain, header).await?.is_empty();
         had_it.then(|| self.absent(&format!("<{header}>"), good, ""))
     }
 
     /// The header whose `-include` makes `name` known, and what then happens.
     async fn include_for(&self, name: &Name, already: &[String]) -> Option<(String, Effect)> {
-        let found = headers::naming(self.builder, &self.order.ready, name).await?;
+        let found = headers::naming(&self.lab.builds.toolchains, &self.replay.config.toolchain, name).await?;
         for header in declarations::public_headers(&found, name)
             .into_iter()
             .filter(|header| !already.contains(header))
@@ -104,7 +102,7 @@ impl Inquiry<'_> {
                 already.iter().chain([&header]).flat_map(|header| ["-include".to_owned(), header.clone()]).collect();
             match self.with_flags(&flags).await {
                 // It helped only if the next error is further on in the user's own code.
-                Effect::Uncovered(record) if !is_progress(&record, name) => {}
+                Effect::Uncovered(diagnostics) if !is_progress(&diagnostics, name) => {}
                 Effect::None => {}
                 effect => return Some((header, effect)),
             }
@@ -119,10 +117,10 @@ impl Inquiry<'_> {
         }
         let (first, mut effect) = self.include_for(name, &[]).await?;
         let mut added = vec![first];
-        while let Effect::Uncovered(record) = &effect
+        while let Effect::Uncovered(diagnostics) = &effect
             && added.len() < MAX_INCLUDES
-            && let Some(build) = &record.build
-            && let (Symptom::MissingName(next), _) = Symptom::of(&build.diagnostics)
+            && !diagnostics.is_empty()
+            && let (Symptom::MissingName(next), _) = Symptom::of(diagnostics)
             && let Some((header, then)) = self.include_for(&next, &added).await
         {
             added.push(header);
@@ -141,7 +139,7 @@ impl Inquiry<'_> {
     }
 
     /// The toolkit's header that declares `name`, unless the name is the user's own.
-    pub async fn toolkits_home(&self, ready: &Ready, name: &Name) -> Option<String> {
+    pub async fn toolkits_home(&self, toolchain: &ProbedToolchain, name: &Name) -> Option<String> {
         // What tells whose a member is, is its class or outermost namespace.
         let owner = match &name.scope {
             Scope::Global => &name.name,
@@ -149,17 +147,17 @@ impl Inquiry<'_> {
             Scope::Namespace(scope) => scope.split("::").next()?,
         };
         let is_library = declarations::LIBRARIES.contains(&owner);
-        if !is_library && self.order.snapshot.code().any(|text| declarations::defines(&text, owner)) {
+        if !is_library && self.replay.config.snapshot.code().any(|text| declarations::defines(&text, owner)) {
             return None;
         }
-        let mut found = headers::naming(self.builder, ready, name).await?;
+        let mut found = headers::naming(&self.lab.builds.toolchains, toolchain, name).await?;
         found.retain(|header| header.of_toolkit && (is_library || header.text.contains(owner)));
         declarations::home(&found, name)
     }
 
     async fn removed(&self, name: &Name) -> Option<Cause> {
-        let (good, ready) = self.other_toolkit().await?;
-        let home = self.toolkits_home(&ready, name).await?;
+        let (good, toolchain) = self.other_toolkit().await?;
+        let home = self.toolkits_home(&toolchain, name).await?;
         self.note(format!(
             "Looked `{}` up in the headers of CUDA {} and {}.",
             name.name, good.toolkit, self.bad.toolkit
@@ -179,8 +177,8 @@ impl Inquiry<'_> {
             self.bad.toolkit,
             short(name)
         );
-        let applies = self.good_along(Axis::Toolkit).is_some()
-            && super::migrations::find(self.bad).is_none_or(|known| known.only_if_proven);
+        let applies =
+            self.good_along(Axis::Toolkit).is_some() && self.migration().is_none_or(|known| known.only_if_proven);
         applies.then(|| {
             Cause::new(CauseKind::ApiChanged, summary)
                 .fix("Keep Thrust and CUB types out of interfaces between files that are compiled differently.")
@@ -189,14 +187,18 @@ impl Inquiry<'_> {
 
     /// Compares the two toolkits' declarations of each name on the failing line.
     async fn changed(&self) -> Option<Cause> {
-        let (good, ready) = self.other_toolkit().await?;
+        let (good, toolchain) = self.other_toolkit().await?;
         let (source, line) = self.source()?;
         let misfit = matches!(self.group.symptom, Symptom::Misfit(_));
         for name in declarations::names_near(&source, line, &self.diagnostic.message, misfit) {
-            let declared = async |ready: &Ready| {
-                Some(declarations::of(&headers::naming(self.builder, ready, &name).await?, &name, misfit))
+            let declared = async |toolchain: &ProbedToolchain| {
+                Some(declarations::of(
+                    &headers::naming(&self.lab.builds.toolchains, toolchain, &name).await?,
+                    &name,
+                    misfit,
+                ))
             };
-            let (before, after) = (declared(&ready).await?, declared(&self.order.ready).await?);
+            let (before, after) = (declared(&toolchain).await?, declared(&self.replay.config.toolchain).await?);
             if !before.is_empty() && !after.is_empty() && before != after {
                 self.note(format!(
                     "Compared the declarations of `{name}` in CUDA {} and {}: they differ.",
@@ -208,7 +210,7 @@ impl Inquiry<'_> {
                 {
                     let renamed = Name { scope: Scope::Global, name: renamed.to_owned() };
                     new.extend(declarations::of(
-                        &headers::naming(self.builder, &self.order.ready, &renamed).await?,
+                        &headers::naming(&self.lab.builds.toolchains, &self.replay.config.toolchain, &renamed).await?,
                         &renamed,
                         misfit,
                     ));
@@ -232,8 +234,7 @@ impl Inquiry<'_> {
     }
 }
 
-fn is_progress(record: &crate::build::Record, name: &Name) -> bool {
-    let diagnostics = record.build.as_ref().map_or(&[][..], |build| &build.diagnostics);
+fn is_progress(diagnostics: &[Diagnostic], name: &Name) -> bool {
     let still = diagnostics.iter().any(|diagnostic| {
         diagnostic.error && diagnostic.message.contains(&format!("\"{}\"", name.name))
             || Symptom::read(diagnostic) == Symptom::MissingName(name.clone())

@@ -1,6 +1,6 @@
 //! What kind of complaint a diagnostic is, whichever compiler worded it.
 
-use crate::{build::verdict::missing_header, inspect::names::untagged, results::Diagnostic, toolchain::Standard};
+use crate::{build::missing_header, inspect::names::untagged, results::Diagnostic, toolchain::Standard};
 use regex::Regex;
 use std::sync::LazyLock;
 

@@ -2,7 +2,7 @@ use super::{
     symptom::{Name, Scope, Symptom},
     *,
 };
-use crate::results::{Cell, ChangeKind, Coordinates, Diagnostic, Run, RunStatus, Status};
+use crate::results::{Cell, ChangeKind, Coordinates, Diagnostic, Status};
 
 /// From `13.0/gcc-13/sm_80`.
 pub fn cell(place: &str, status: Status) -> Cell {
@@ -81,48 +81,6 @@ fn neighbours_differ_in_one_ordered_axis_and_are_adjacent() {
         .map(|(from, to, axis)| format!("{} {}", axis.value(from), axis.value(to)))
         .collect();
     assert_eq!(pairs, ["CUDA 12.9 CUDA 12.10", "CUDA 12.10 CUDA 13.2", "gcc-9 gcc-13"]);
-}
-
-#[test]
-fn the_gate() {
-    use Status::*;
-    let judged = |statuses: &[Status], change: &dyn Fn(&mut Results)| {
-        let cells =
-            (statuses.iter().zip(80..)).map(|(status, arch)| cell(&format!("13.0/gcc-13/{arch}"), status.clone()));
-        let mut results = Results { cells: cells.collect(), ..Results::default() };
-        change(&mut results);
-        gate::judge(&results, None).exit_code
-    };
-    let table: [(&[Status], u8); 6] = [
-        (&[Pass, Warn, Unsupported], 0),
-        (&[Fail, Error], 1),
-        (&[Mismatch], 1),
-        (&[Unsupported], 2),
-        (&[Pass, Error], 3),
-        (&[Unavailable], 3),
-    ];
-    for (statuses, code) in table {
-        assert_eq!(judged(statuses, &|_| {}), code, "{statuses:?}");
-    }
-    for (status, code) in
-        [(RunStatus::WrongAnswer, 1), (RunStatus::Crashed, 1), (RunStatus::CannotRun, 0), (RunStatus::NotRun, 0)]
-    {
-        assert_eq!(
-            judged(&[Pass], &|results| results.cells[0].run = Some(Box::new(Run::new(status.clone(), None)))),
-            code
-        );
-    }
-    assert_eq!(judged(&[Warn], &|results| results.run.gate.warnings = true), 1);
-    assert_eq!(judged(&[Fail], &|results| results.run.gate.failures = false), 0);
-    assert_eq!(judged(&[Fail], &|results| results.run.interrupted = true), 130);
-    for status in [Error, Unavailable] {
-        assert_eq!(judged(&[status], &|results| results.cells[0].expected = Some("why".into())), 3);
-    }
-    assert_eq!(
-        judged(&[Pass], &|results| (results.run.gate.unexpected_pass, results.cells[0].expected) =
-            (true, Some("why".into()))),
-        1
-    );
 }
 
 #[test]

@@ -4,8 +4,8 @@ use crate::results::{Diagnostic, Location};
 use regex::Regex;
 use std::sync::LazyLock;
 
-/// One failure can print a thousand errors; the first few say what happened.
-const KEPT: usize = 12;
+/// Of errors, and of warnings. nvcc's front end stops at as many errors.
+const KEPT: usize = 100;
 const MAX_MESSAGE: usize = 2000;
 
 /// Each pattern has the groups `level` and `message`, and may have `file`, `line` and `tool`.
@@ -13,6 +13,7 @@ static FORMS: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| {
     [
         ("edg", r"^(?<file>\S.*?)\((?<line>[0-9]+)\): (?:catastrophic |internal )?(?<level>[Ee]rror|[Ww]arning)(?: #[0-9]+(?:-D)?)?: (?<message>.*)"),
         ("ld", r"^\S.*?: (?<level>)(?<message>(?:undefined reference to|multiple definition of|cannot find -l|hidden symbol|relocation R_\w+ against).*)"),
+        ("ld", r"^\S.*?:\(\.[^)]*\): (?<level>warning): (?<message>.*)"),
         ("host", r"^(?<file>\S.*?):(?<line>[0-9]+):(?:[0-9]+:)? (?:fatal |internal compiler )?(?<level>error|warning): (?<message>.*)"),
         ("", r"^(?<tool>nvcc|ptxas|nvlink|fatbinary)(?: .*, line [0-9]+;)? +(?<level>error|fatal|warning) *: (?<message>.*)"),
         ("ld", r"^\S*\bld(?:\.\w+)?: (?<level>error|warning): (?<message>.*)"),
@@ -33,7 +34,7 @@ static AFTER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"at line (?<line>[0-9]+) of (?<file>.+?)\s*$|^(?<from>\S.*?)[(:](?<at>[0-9]+)(?:\): here|:[0-9]+: note: in (?:instantiation|expansion))").unwrap()
 });
 
-/// Errors first, each message once. `own` gives the user's name for a file that is theirs.
+/// Errors first, each message once for each place. `own` gives the user's name for a file that is theirs.
 pub fn parse(log: &str, own: &dyn Fn(&str) -> Option<String>) -> Vec<Diagnostic> {
     let place = |file: Option<regex::Match>, line: Option<regex::Match>| {
         Some(Location { file: file?.as_str().to_owned(), line: line?.as_str().parse().ok()? })
@@ -55,9 +56,11 @@ pub fn parse(log: &str, own: &dyn Fn(&str) -> Option<String>) -> Vec<Diagnostic>
                 user: at.as_ref().and_then(users).or(pending.user.take()),
                 at: at.map(|at| users(&at).unwrap_or(at)),
                 instantiated: std::mem::take(&mut pending).instantiated,
+                unit: None,
             };
             let count = &mut counts[usize::from(diagnostic.error)];
-            following = *count < KEPT && !found.iter().any(|known| known.message == diagnostic.message);
+            following = *count < KEPT
+                && !found.iter().any(|known| known.message == diagnostic.message && known.at == diagnostic.at);
             if following {
                 *count += 1;
                 found.push(diagnostic);
@@ -70,16 +73,14 @@ pub fn parse(log: &str, own: &dyn Fn(&str) -> Option<String>) -> Vec<Diagnostic>
             last.user = last.user.take().or_else(|| users(&context(&AFTER.captures(line)?)?));
         }
     }
-    // What only says that an earlier step failed comes after what says why.
-    let echo = |found: &Diagnostic| {
-        found.tool == "cmake"
-            || ["aborted due to errors", "linker command failed", "treated as errors"]
-                .iter()
-                .any(|words| found.message.contains(words))
-    };
-    found.sort_by_key(|found| (!found.error, echo(found)));
-    found.truncate(KEPT);
+    found.sort_by_key(|found| (!found.error, is_echo(found)));
     found
+}
+
+/// Whether it only says that an earlier step failed, and so comes after what says why.
+pub fn is_echo(found: &Diagnostic) -> bool {
+    let words = ["aborted due to errors", "linker command failed", "treated as errors", "too many errors emitted"];
+    found.tool == "cmake" || words.iter().any(|words| found.message.contains(words))
 }
 
 /// CMake indents the tools' messages and wraps them, with a blank line between what were lines.

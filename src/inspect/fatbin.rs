@@ -41,6 +41,11 @@ impl Image {
         matches!(self.arch, Arch::Compute(..))
     }
 
+    /// Of the file that it is kept in.
+    pub fn ending(&self) -> &'static str {
+        if self.is_ptx() { ".ptx.zst" } else { ".cubin.zst" }
+    }
+
     pub fn abi(&self) -> Option<u8> {
         self.code.get(8).copied().filter(|_| !self.is_ptx())
     }
@@ -51,18 +56,26 @@ impl Image {
     }
 }
 
-/// The images in a run of fatbins. Reading stops at the first thing that is not one.
-pub fn images(mut bytes: &[u8]) -> Vec<Image> {
-    let mut images = vec![];
+pub fn is_one(bytes: &[u8]) -> bool {
+    number::<4>(bytes, 0) == Some(MAGIC)
+}
+
+/// The images in a run of fatbins, and whether that is all of them: reading stops at the first thing that is not one.
+pub fn read(mut bytes: &[u8]) -> (Vec<Image>, bool) {
+    let (mut images, mut whole) = (vec![], true);
     while let Some((mut entries, rest)) = container(bytes) {
         while let Some((image, rest)) = entry(entries) {
+            let readable =
+                |image: &Image| image.is_ptx() || image.code.is_empty() || cubin::arch(&image.code).is_some();
+            whole &= image.as_ref().is_some_and(readable);
             images.extend(image);
             entries = rest;
         }
+        whole &= entries.iter().all(|byte| *byte == 0);
         // The linker pads between the fatbins of different objects.
         bytes = &rest[rest.iter().position(|byte| *byte != 0).unwrap_or(rest.len())..];
     }
-    images
+    (images, whole && bytes.is_empty())
 }
 
 fn container(bytes: &[u8]) -> Option<(&[u8], &[u8])> {

@@ -24,7 +24,7 @@ pub enum FileKind {
     Executable,
 }
 
-/// One built file. Anything that is not understood reads as empty.
+/// One built file. One of a kind that holds no code reads as empty.
 #[derive(Debug, Default)]
 pub struct File {
     pub name: String,
@@ -35,6 +35,8 @@ pub struct File {
     pub symbols: Vec<(String, Linkage)>,
     /// The compilers that signed it.
     pub comments: BTreeSet<String>,
+    /// Part of its code could not be read.
+    pub unread: bool,
 }
 
 impl File {
@@ -45,28 +47,36 @@ impl File {
                 .members()
                 .map_while(Result::ok)
                 .filter_map(|member| member.data(bytes).ok())
+                .filter(|member| member.starts_with(b"\x7fELF"))
                 .for_each(|member| file.add_elf(member));
+            file.unread |= archive.is_thin();
         } else if let Some(image) = Image::bare(bytes) {
             file.images.push(image);
         } else if bytes.starts_with(b"\x7fELF") {
             file.add_elf(bytes);
-        } else {
-            file.images = fatbin::images(bytes);
+        } else if fatbin::is_one(bytes) {
+            file.add_fatbins(bytes);
         }
         file
     }
 
+    fn add_fatbins(&mut self, bytes: &[u8]) {
+        let (images, whole) = fatbin::read(bytes);
+        self.unread |= !whole;
+        self.images.extend(images);
+    }
+
     fn add_elf(&mut self, bytes: &[u8]) {
-        let Ok(elf) = object::File::parse(bytes) else { return };
+        let Ok(elf) = object::File::parse(bytes) else { return self.unread = true };
         let section = |name| elf.section_by_name(name).and_then(|section| section.data().ok()).unwrap_or_default();
         self.kind = match elf.kind() {
             ObjectKind::Relocatable => FileKind::Object,
             ObjectKind::Dynamic if section(".interp").is_empty() => FileKind::Library,
             _ => FileKind::Executable,
         };
-        self.images.extend(fatbin::images(section(".nv_fatbin")));
+        self.add_fatbins(section(".nv_fatbin"));
         if self.kind == FileKind::Object {
-            self.images.extend(fatbin::images(section("__nv_relfatbin")));
+            self.add_fatbins(section("__nv_relfatbin"));
         }
         let comments = section(".comment").split(|byte| *byte == 0).filter(|comment| !comment.is_empty());
         self.comments.extend(comments.map(|comment| String::from_utf8_lossy(comment).into_owned()));

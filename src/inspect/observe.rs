@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// Also gives the images that hold the user's kernels, by the path that each [`Kernel`] names.
 /// `only` picks one arch out of a batch.
-pub fn observe<'a>(built: &'a [File], usages: &Usages, only: Option<Arch>) -> (Observed, BTreeMap<String, &'a [u8]>) {
+pub fn observe<'a>(built: &'a [File], usages: &Usages, only: Option<Arch>) -> (Observed, BTreeMap<String, &'a Image>) {
     let wanted = |image: &&Image| only.is_none_or(|arch| image.arch == arch);
     let (objects, linked): (Vec<&File>, Vec<&File>) = built.iter().partition(|file| file.kind == FileKind::Object);
     // Objects hold the user's code alone; a linked file adds that of static libraries. Link-time IR has none yet.
@@ -38,6 +38,7 @@ pub fn observe<'a>(built: &'a [File], usages: &Usages, only: Option<Arch>) -> (O
             .map(|image| image.abi().map_or(format!("PTX {}", image.compression), |abi| format!("cubin ABI {abi}")))
             .collect(),
         executable: !linked.is_empty() && linked.iter().all(|file| file.kind == FileKind::Executable),
+        unread: built.iter().filter(|file| file.unread).map(|file| file.name.clone()).collect(),
         ..Observed::default()
     };
 
@@ -47,7 +48,7 @@ pub fn observe<'a>(built: &'a [File], usages: &Usages, only: Option<Arch>) -> (O
     let shown = machine_code.or(images.iter().map(|image| image.arch).max());
     let (mut kept, mut kernel_symbols) = (BTreeMap::new(), BTreeSet::new());
     for image in images.iter().filter(|image| Some(image.arch) == shown) {
-        let path = format!("code/{}.{}.zst", files::hash(&image.code), if image.is_ptx() { "ptx" } else { "cubin" });
+        let path = format!("code/{}{}", files::hash(&image.code), image.ending());
         for (mangled, hash, resources) in functions(image, usages, &mut observed) {
             if let Some(library) = names::library(&mangled) {
                 observed.library_kernels.entry(library.to_owned()).or_default().insert(hash[..12].to_owned());
@@ -58,7 +59,7 @@ pub fn observe<'a>(built: &'a [File], usages: &Usages, only: Option<Arch>) -> (O
                     let mut free = std::iter::once(name.clone()).chain((2..).map(|count| format!("{name} #{count}")));
                     let name = free.find(|name| !observed.kernels.contains_key(name)).expect("numbers do not run out");
                     observed.kernels.insert(name, Kernel { hash, resources, image: path.clone() });
-                    kept.insert(path.clone(), &image.code[..]);
+                    kept.insert(path.clone(), *image);
                 }
                 kernel_symbols.insert(mangled);
             }

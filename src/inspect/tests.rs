@@ -137,7 +137,7 @@ proptest! {
     #[test]
     fn a_fatbin_reads_back_and_a_damaged_one_never_gives_more(ptx in "[ -~]{1,60}", at in 0..80_usize, byte: u8, cut in 0..200_usize) {
         let mut bytes = [fatbin(ptx.as_bytes()), vec![0; 5], fatbin(b"x")].concat();
-        let images = fatbin::images(&bytes);
+        let images = fatbin::read(&bytes).0;
         prop_assert_eq!((images.len(), images[0].arch, images[0].compression, &images[0].code[..]), (2, Arch::Compute(90, Some('a')), "zstd", ptx.as_bytes()));
         bytes[at] = byte;
         bytes.truncate(bytes.len().saturating_sub(cut));
@@ -159,4 +159,12 @@ proptest! {
         let named = if angled { format!("<{name}>") } else { format!("\"{name}\"") };
         prop_assert_eq!(crate::build::scan::included(&format!("int a;\n#{gap}include{gap}{named}\r\n")), (vec![name], false));
     }
+}
+
+#[test]
+fn code_that_cannot_be_read_is_said_to_be_so() {
+    let cut_fatbin = [&0xBA55_ED50_u32.to_le_bytes()[..], &[1, 0, 16, 0], &[255; 8]].concat();
+    let files =
+        [File::read("a.o", b"\x7fELF and no more"), File::read("b", &cut_fatbin), File::read("c", b"#!/bin/sh")];
+    assert_eq!(Vec::from_iter(observe(&files, &Default::default(), None).0.unread), ["a.o", "b"]);
 }

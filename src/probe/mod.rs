@@ -19,14 +19,14 @@ use std::{cell::RefCell, collections::HashSet, path::PathBuf, rc::Rc, time::Dura
 const PROBE: &str = include_str!("probe.sh");
 
 /// A toolchain that has been provided and probed.
-pub struct Ready {
+pub struct ProbedToolchain {
     pub provision: Provision,
     pub record: Toolchain,
     /// Its name in a results file.
     pub key: String,
 }
 
-impl Ready {
+impl ProbedToolchain {
     pub fn fingerprint(&self) -> &Fingerprint {
         &self.record.fingerprint
     }
@@ -68,7 +68,7 @@ pub struct Task<'a> {
     pub weight: u64,
 }
 
-pub struct Done {
+pub struct TaskOutput {
     /// Its log is scrubbed.
     pub exit: Exit,
     pub out: PathBuf,
@@ -83,16 +83,19 @@ pub struct Toolchains {
     pub store: Rc<Store>,
     pub slots: Slots,
     pub notify: Notify,
+    /// When the last toolchain so far became ready.
+    pub last_ready: std::cell::Cell<Option<std::time::Instant>>,
     /// The downloads that the user has been told of.
     announced: RefCell<HashSet<String>>,
-    ready: Once<Need, Attempt<Rc<Ready>>>,
+    ready: Once<Need, Attempt<Rc<ProbedToolchain>>>,
     fingerprints: Once<String, Attempt<Fingerprint>>,
 }
 
 impl Toolchains {
     pub fn new(engine: Rc<dyn Engine>, local: Rc<Local>, store: Rc<Store>, jobs: usize, notify: Notify) -> Self {
-        let (announced, ready, fingerprints) = Default::default();
-        Self { engine, local, store, slots: Slots::new(jobs, notify.clone()), notify, announced, ready, fingerprints }
+        let (last_ready, announced, ready, fingerprints) = Default::default();
+        let slots = Slots::new(jobs, notify.clone());
+        Self { engine, local, store, slots, notify, last_ready, announced, ready, fingerprints }
     }
 
     /// Tells the user of the downloads that they have not yet heard of.
@@ -102,7 +105,7 @@ impl Toolchains {
         news.describe(self.engine.kind()).inspect(|line| self.notify.note(line));
     }
 
-    pub async fn get(&self, need: &Need) -> Attempt<Rc<Ready>> {
+    pub async fn get(&self, need: &Need) -> Attempt<Rc<ProbedToolchain>> {
         let make = async {
             let forecast = self.engine.forecast(std::slice::from_ref(need), &[]).await;
             forecast.fits()?;
@@ -124,16 +127,16 @@ impl Toolchains {
             };
             let extras = need.distro.iter().chain(&need.libraries).chain(&need.packages);
             let key = extras.fold(format!("{}/{}", need.toolkit, need.compiler), |key, extra| format!("{key}+{extra}"));
-            Ok(Rc::new(Ready { provision, record, key }))
+            self.last_ready.set(Some(std::time::Instant::now()));
+            tracing::debug!("{key} is ready: nvcc {}", record.fingerprint.nvcc);
+            Ok(Rc::new(ProbedToolchain { provision, record, key }))
         };
         self.ready.get(need.clone(), Box::pin(make)).await
     }
 
     async fn probe(&self, provision: &Provision) -> Attempt<Fingerprint> {
         let script = provision.script(PROBE, Duration::from_secs(600));
-        let done = self
-            .execute(provision, Task { name: &provision.identity[..12], inputs: &[], script, weight: u64::MAX })
-            .await?;
+        let done = self.execute(provision, Task { name: "probe", inputs: &[], script, weight: u64::MAX }).await?;
         // A probe that was disturbed must not be remembered as a fact about the toolchain.
         let answers = ["compile", "dryrun", "host-errors"]
             .map(|name| std::fs::read_to_string(done.out.join(name)).unwrap_or_default());
@@ -145,17 +148,17 @@ impl Toolchains {
     }
 
     /// Runs a task when a slot is free.
-    pub async fn execute(&self, provision: &Provision, task: Task<'_>) -> Attempt<Done> {
+    pub async fn execute(&self, provision: &Provision, task: Task<'_>) -> Attempt<TaskOutput> {
         self.execute_in(&*self.engine, provision, task).await
     }
 
-    pub async fn execute_in(&self, engine: &dyn Engine, provision: &Provision, task: Task<'_>) -> Attempt<Done> {
+    pub async fn execute_in(&self, engine: &dyn Engine, provision: &Provision, task: Task<'_>) -> Attempt<TaskOutput> {
         let _slot = self.slots.take(task.weight).await;
         retry(|| async {
             let workspace = engine.open(&provision.place, task.name, task.inputs).await?;
             let mut exit = workspace.run(&task.script).await?;
             exit.log = provision.scrub(&exit.log, workspace.root());
-            Ok(Done { exit, out: workspace.outputs().await?, workspace })
+            Ok(TaskOutput { exit, out: workspace.fetch("out").await?, workspace })
         })
         .await
     }

@@ -41,7 +41,7 @@ pub fn standings(results: &Results) -> BTreeMap<Toolkit, Standing<'_>> {
     for cell in cells {
         let standing = standings.entry(cell.toolkit).or_default();
         standing.cells += 1;
-        let surprise = mark::broken(cell) && cell.expected.is_none();
+        let surprise = mark::broken(cell) && cell.excuse().is_none();
         let pile = match (surprise, worked.contains(&Lane::of(cell))) {
             _ if mark::works(cell) => {
                 worked.insert(Lane::of(cell));
@@ -148,7 +148,7 @@ fn tally(standing: &Standing) -> String {
 
 /// `Breaks 6 cells: why`, for the commonest causes.
 fn causes(verb: &str, cells: &[&Cell]) -> Vec<String> {
-    let mut groups = grouped(cells.iter().map(|cell| ((mark::why(cell), cell.expected.is_some()), ())));
+    let mut groups = grouped(cells.iter().map(|cell| ((mark::why(cell), cell.excuse().is_some()), ())));
     groups.sort_by_key(|(_, cells)| std::cmp::Reverse(cells.len()));
     let rest = groups.split_off(groups.len().min(MOST_REASONS));
     let mut lines = vec![];
@@ -190,6 +190,7 @@ pub fn caveats(results: &Results) -> Vec<String> {
         let what = match kind {
             GapKind::Proof => "Left unproven",
             GapKind::Disassembly => "Changed kernels were not disassembled, and may differ only in encoding",
+            GapKind::Inspection => "Changes may have been missed",
             GapKind::Other(other) => other,
         };
         let cells = Some(list(cells.into_iter().flatten(), 3)).filter(|cells| !cells.is_empty());

@@ -3,11 +3,11 @@
 use super::{
     mark::{self, Mark, Tone},
     scope::{self, Scope},
-    text::count,
+    text::{count, list},
 };
 use crate::{
     group::grouped,
-    results::{Cause, Cell, Results, RunStatus, Status},
+    results::{Cause, Cell, Location, Results, RunStatus, Status},
 };
 use serde::Serialize;
 use std::collections::{BTreeSet, HashMap};
@@ -19,6 +19,10 @@ pub struct Finding<'a> {
     pub tone: Tone,
     pub cause: &'a Cause,
     pub scope: String,
+    /// Its lines or, where it has none, its files.
+    pub places: Option<String>,
+    #[serde(skip)]
+    pub lines: &'a [Location],
     /// The matrix file's reasons, if it expects all of these cells to fail.
     pub expected: Option<String>,
     /// The id of one of its cells.
@@ -46,6 +50,8 @@ pub fn findings(results: &Results) -> Vec<Finding<'_>> {
             },
             cause: &finding.cause,
             scope: scope::of_cells(&cells),
+            places: places(finding),
+            lines: if finding.places.is_empty() { finding.cause.location.as_slice() } else { &finding.places },
             expected,
             example: cells.first().map(|cell| cell.id.as_str()),
             nearest_pass: finding.cause.nearest_pass.as_ref().map(ToString::to_string),
@@ -53,6 +59,16 @@ pub fn findings(results: &Results) -> Vec<Finding<'_>> {
         });
     }
     findings
+}
+
+fn places(finding: &crate::results::Finding) -> Option<String> {
+    const MOST: usize = 8;
+    let places = match (&finding.places[..], &finding.cause.location) {
+        ([], Some(location)) => location.to_string(),
+        ([], None) => list(&finding.units, MOST),
+        (places, _) => list(places, MOST),
+    };
+    Some(places).filter(|places| !places.is_empty())
 }
 
 /// A sentence that several cells share.
@@ -87,7 +103,7 @@ pub fn troubles(results: &Results) -> Vec<Remark<'_>> {
             None if cell.status == Status::Pass || explained.contains(&cell.id) => return None,
             None => cell.status.to_string(),
         };
-        let label = if cell.expected.is_some() && mark::broken(cell) { format!("{label}, expected") } else { label };
+        let label = if cell.excuse().is_some() && mark::broken(cell) { format!("{label}, expected") } else { label };
         Some(((Mark::of(cell).tone, label, mark::why(cell)), cell))
     }))
 }

@@ -71,7 +71,7 @@ fn gather(results: &Results) -> Vec<Annotation> {
         let cause = finding.cause;
         let fix = cause.fix.as_ref().map(|fix| format!("\nFix{}: {fix}", if cause.proven { " (proven)" } else { "" }));
         let message = format!("{}{}\n{}", cause.summary, fix.unwrap_or_default(), finding.scope);
-        let place = cause.location.as_ref().and_then(|location| in_repository(folder, location));
+        let place = cause.location.iter().chain(finding.lines).find_map(|location| in_repository(folder, location));
         all.push(Annotation {
             place,
             ..plain(gated(finding.tone), &format!("{} ({})", finding.label, cause.kind), message)

@@ -7,14 +7,14 @@ use super::{
 };
 use crate::{
     group::grouped,
-    results::{Cell, Gate, Results, RunStatus, Status},
+    results::{Cell, Results, Ruling, Status},
 };
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use std::time::Duration;
 
 pub fn junit(results: &Results) -> String {
     let mut report = Report::new(line(&format!("matrix {}", results.run.name)));
-    let built = results.cells.iter().map(|cell| (&cell.target, case(cell, &results.run.gate)));
+    let built = results.cells.iter().map(|cell| (&cell.target, case(cell, results.outcome.rulings.get(&cell.id))));
     let left_out = results.left_out.iter().map(|left| {
         let status = verdict(TestCaseStatus::skipped(), "left-out", &left.reason, "");
         (&left.target, TestCase::new(line(&left.cell.id_of(&left.target)), status))
@@ -42,26 +42,22 @@ pub fn junit(results: &Results) -> String {
     report.to_string().expect("writing XML to memory cannot fail")
 }
 
-fn case(cell: &Cell, gate: &Gate) -> TestCase {
-    let failure = || TestCaseStatus::non_success(NonSuccessKind::Failure);
-    let gated = |gates: bool| if gates { failure() } else { TestCaseStatus::skipped() };
+fn case(cell: &Cell, ruling: Option<&Ruling>) -> TestCase {
     let kind = mark::bad_run(cell).map_or(cell.status.to_string(), |run| run.status.to_string());
-    let told = |status| verdict(status, &kind, mark::why(cell), &details(cell));
-    let not_run = cell.run.as_ref().filter(|run| gate.not_run && (run.status == RunStatus::NotRun || run.load_failed));
-    let status = match (&cell.status, &cell.expected, not_run) {
-        (_, Some(expected), _) if mark::broken(cell) => {
-            verdict(TestCaseStatus::skipped(), &kind, &format!("Expected: {expected}"), &details(cell))
+    let unrun = cell.run.as_ref().filter(|_| cell.status == Status::Pass && mark::bad_run(cell).is_none());
+    let why = unrun.and_then(|run| run.reason.as_deref()).unwrap_or(mark::why(cell));
+    let told = |status, message: &str| {
+        verdict(status, if unrun.is_some() { "not-run" } else { &kind }, message, &details(cell))
+    };
+    let status = match ruling {
+        Some(Ruling::Fails) => told(TestCaseStatus::non_success(NonSuccessKind::Failure), why),
+        Some(Ruling::Incomplete) => told(TestCaseStatus::non_success(NonSuccessKind::Error), why),
+        Some(Ruling::Known) => told(TestCaseStatus::skipped(), &format!("In the baseline too: {why}")),
+        Some(Ruling::Expected) if mark::broken(cell) => {
+            told(TestCaseStatus::skipped(), &format!("Expected: {}", cell.expected.as_deref().unwrap_or_default()))
         }
-        _ if mark::bad_run(cell).is_some() => told(failure()),
-        (Status::Fail, ..) => told(gated(gate.failures)),
-        (Status::Mismatch, ..) => told(failure()),
-        (Status::Unsupported, ..) => told(gated(gate.unsupported)),
-        (Status::Warn, ..) if gate.warnings => told(failure()),
-        (Status::Pass | Status::Warn, _, Some(run)) => {
-            verdict(failure(), "not-run", run.reason.as_deref().unwrap_or("It was not run."), "")
-        }
-        (Status::Pass | Status::Warn, ..) => TestCaseStatus::success(),
-        _ => told(TestCaseStatus::non_success(NonSuccessKind::Error)),
+        _ if cell.status.built() => TestCaseStatus::success(),
+        _ => told(TestCaseStatus::skipped(), why),
     };
     let mut case = TestCase::new(line(&cell.id), status);
     if let Some(build) = &cell.build {
@@ -88,6 +84,7 @@ fn verdict(mut status: TestCaseStatus, kind: &str, message: &str, details: &str)
 
 fn details(cell: &Cell) -> String {
     let cause = cell.cause.as_deref();
+    let further = cell.further.iter().map(|cause| format!("Also: {}", cause.summary));
     let lines = [
         cause.and_then(|cause| cause.location.as_ref()).map(|location| format!("At: {location}")),
         cause.and_then(|cause| cause.first_error.as_ref()).map(|error| format!("First message: {error}")),
@@ -95,7 +92,7 @@ fn details(cell: &Cell) -> String {
         cell.build.as_ref().and_then(|build| build.log.as_ref()).map(|log| format!("Log: {log}")),
         (!cell.reproduce.is_empty()).then(|| format!("Reproduce: {}", cell.reproduce)),
     ];
-    lines.into_iter().flatten().collect::<Vec<_>>().join("\n")
+    lines.into_iter().flatten().chain(further).collect::<Vec<_>>().join("\n")
 }
 
 #[cfg(test)]
@@ -109,6 +106,7 @@ mod tests {
             of(statuses.iter().zip(70..).map(|(it, arch)| cell(&format!("a/13.0/gcc-13/sm_{arch}"), it)).collect());
         results.cells[7].run = run("wrong-answer", "off by 3");
         results.cells[8].expected = Some("known".into());
+        results.outcome = crate::gate::outcome(&results, None);
         let xml = junit(&results);
         assert_eq!(
             ["<testcase ", "<failure ", "<error ", "<skipped "].map(|tag| xml.matches(tag).count()),

@@ -27,7 +27,7 @@ impl Mark {
     pub fn of(cell: &Cell) -> Self {
         let run = cell.run.as_ref().map(|run| &run.status);
         let (tone, word, meaning) = match (&cell.status, run) {
-            _ if cell.expected.is_some() && broken(cell) => (Tone::Muted, "xfail", "fails, as the matrix file expects"),
+            _ if cell.excuse().is_some() && broken(cell) => (Tone::Muted, "xfail", "fails, as the matrix file expects"),
             (_, Some(RunStatus::WrongAnswer)) => (Tone::Bad, "WRONG", "built, but gave a wrong answer"),
             (_, Some(RunStatus::Crashed)) => (Tone::Bad, "CRASH", "built, but crashed"),
             (Status::Pass, Some(RunStatus::Ok)) => (Tone::Ok, "ran", "built, and ran correctly"),

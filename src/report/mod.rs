@@ -34,3 +34,6 @@ pub use page::{STYLE, html};
 pub use release_log::release_log;
 pub use spreadsheet::{csv, timings_csv};
 pub use terminal::terminal;
+
+#[cfg(test)]
+mod snapshots;

@@ -60,12 +60,15 @@ pub fn judged(mut results: Results) -> Results {
     let finding = |(_, cells): (_, Vec<&Cell>)| Finding {
         status: cells[0].status.clone(),
         cause: cells[0].cause.clone().unwrap(),
+        places: vec![],
+        units: vec![],
         cells: cells.iter().map(|cell| cell.id.clone()).collect(),
     };
     results.findings = grouped(explained).into_iter().map(finding).collect();
     results.findings.sort_by_key(|finding| finding.status != Status::Fail);
     if results.run.gate.failures && results.cells.iter().any(|cell| cell.status == Status::Fail) {
-        results.outcome = Outcome { exit_code: 1, reasons: vec!["Some cells fail.".into()], notes: vec![] };
+        results.outcome =
+            Outcome { exit_code: 1, reasons: vec!["Some cells fail.".into()], notes: vec![], ..Default::default() };
     }
     results
 }

@@ -75,6 +75,9 @@ pub struct Cell {
     /// For `fail`, `warn` and `unsupported`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<Arc<Cause>>,
+    /// The causes of a failed cell's other breaks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub further: Vec<Arc<Cause>>,
     /// For `mismatch`, `unavailable` and `error`: what happened, and what to do about it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
@@ -87,7 +90,7 @@ pub struct Cell {
     /// Absent if no build was tried.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub build: Option<Arc<Build>>,
-    /// Whether the build was taken from the cache.
+    /// Whether every compile was taken from the cache.
     #[serde(default)]
     pub cached: bool,
     /// A shell line that builds this cell alone.
@@ -109,6 +112,7 @@ impl Cell {
             target: target.to_owned(),
             status,
             cause: None,
+            further: vec![],
             reason: None,
             expected: None,
             toolchain: None,
@@ -126,6 +130,16 @@ impl Cell {
     /// The order of cells in a results file.
     pub fn order(&self) -> impl Ord + use<'_> {
         (&self.target, self.toolkit, self.compiler, self.arch, &self.variant)
+    }
+
+    /// Its first cause, then the others.
+    pub fn causes(&self) -> impl Iterator<Item = &Arc<Cause>> {
+        self.cause.iter().chain(&self.further)
+    }
+
+    /// The matrix file's reason for expecting it to fail. That a build is not the cell's is never expected.
+    pub fn excuse(&self) -> Option<&String> {
+        self.expected.as_ref().filter(|_| self.status != Status::Mismatch)
     }
 
     pub fn diagnostics(&self) -> &[Diagnostic] {
@@ -155,7 +169,11 @@ pub struct Build {
     pub log: Option<String>,
     /// The start of the log, for pages that must stand alone.
     pub log_excerpt: String,
-    /// The first few distinct ones, errors first.
+    /// How many compiler calls it made. Absent from the first release's results, which hold only the first few
+    /// diagnostics of the first call that failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub calls: Option<usize>,
+    /// Errors first.
     pub diagnostics: Vec<Diagnostic>,
     pub observed: Option<Observed>,
 }
@@ -174,10 +192,13 @@ pub struct Diagnostic {
     pub user: Option<Location>,
     /// Raised while instantiating a template.
     pub instantiated: bool,
+    /// The source whose compile raised it, or the file whose link did; absent if it was read from a command's log.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unit: Option<String>,
 }
 
 /// A file, relative to the matrix file's folder if it is the user's, and a line from 1.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Location {
     pub file: String,
     pub line: u32,
@@ -204,7 +225,13 @@ pub struct Cause {
     pub summary: String,
     #[serde(default)]
     pub fix: Option<String>,
-    /// A rebuild with one thing changed confirmed it.
+    /// The default, name, header or arch that it is about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
+    /// For `unsupported`: what `summary` says of the toolkit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<Refusal>,
+    /// A replay with one thing changed confirmed it, and one with nothing changed did not.
     #[serde(default)]
     pub proven: bool,
     /// What was tried and what came of it, one sentence each.
@@ -228,6 +255,8 @@ impl Cause {
             kind,
             summary,
             fix: None,
+            subject: None,
+            refusal: None,
             proven: false,
             experiments: vec![],
             first_error: None,
@@ -237,16 +266,46 @@ impl Cause {
         }
     }
 
+    pub fn about(self, subject: impl ToString) -> Self {
+        Self { subject: Some(subject.to_string()), ..self }
+    }
+
     pub fn fix(self, fix: impl Into<String>) -> Self {
         Self { fix: Some(fix.into()), ..self }
     }
 }
 
-/// Cells that share a status and a cause.
+/// What a toolkit refuses. Toolkits that refuse the same are told of together.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Refusal {
+    /// The compiler, the arch or the `-std` flag.
+    pub what: String,
+    /// A clause; may be empty.
+    pub why: String,
+}
+
+impl Refusal {
+    pub fn summary(&self, kind: &CauseKind, toolkits: &str) -> String {
+        let Self { what, why } = self;
+        match kind {
+            CauseKind::CompilerUnsupported => format!("The version guard of CUDA {toolkits} refuses {what}: {why}."),
+            CauseKind::ArchUnsupported => format!("CUDA {toolkits} cannot build for {what}: {why}."),
+            _ => format!("CUDA {toolkits} cannot build with {what}."),
+        }
+    }
+}
+
+/// One break, and the cells that have it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     pub status: Status,
     pub cause: Arc<Cause>,
+    /// Every line of the user's at which it shows.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub places: Vec<Location>,
+    /// The files whose compile or link shows it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub units: Vec<String>,
     /// Their ids.
     pub cells: Vec<String>,
 }

@@ -25,6 +25,9 @@ pub struct Change {
     pub kind: ChangeKind,
     /// Names no arch or compiler that `from` and `to` share, so equal changes in many cells read the same.
     pub summary: String,
+    /// For a change in a target's own code: what changed, as a clause that names no cell.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub detail: String,
     /// The symbol, kernel, flag or benchmark that changed.
     #[serde(default)]
     pub subject: String,

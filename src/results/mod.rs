@@ -162,6 +162,14 @@ pub struct Outcome {
     pub reasons: Vec<String>,
     /// Worth saying, but fails nothing: an unexpected pass, a failure that the baseline had too.
     pub notes: Vec<String>,
+    /// What the gate made of each cell that is not simply fine, by id.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub rulings: BTreeMap<String, Ruling>,
+}
+
+open_enum! {
+    /// Worst first. `known` is a break that the baseline had too; `tolerated` is one that `[gate]` lets pass.
+    Ruling { Fails = "fails", Incomplete = "incomplete", Known = "known", Expected = "expected", Tolerated = "tolerated" }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -183,7 +191,7 @@ pub struct Gap {
 
 open_enum! {
     /// The step that was left out.
-    GapKind { Proof = "proof", Disassembly = "disassembly" }
+    GapKind { Proof = "proof", Disassembly = "disassembly", Inspection = "inspection" }
 }
 
 impl Gap {

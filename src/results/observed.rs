@@ -26,6 +26,9 @@ pub struct Observed {
     pub library_kernels: BTreeMap<String, BTreeSet<String>>,
     /// One hash over all device code.
     pub code_hash: String,
+    /// The built files that could not be read whole, so that the above leaves something out.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub unread: BTreeSet<String>,
 }
 
 open_enum! {

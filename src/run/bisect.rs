@@ -2,8 +2,9 @@
 
 use super::Host;
 use crate::{
-    build::{Builder, Record, Tweak},
-    explain,
+    build::Record,
+    explain::{self, Lab},
+    gate,
     plan::Planned,
     results::{Cause, Cell, Coordinates, Results, Status},
     toolchain::Toolkit,
@@ -46,7 +47,7 @@ pub async fn search(
 /// Follows the first cell of each target that fails with the newest release or with one of the matrix's own.
 pub async fn bisect(
     host: &Host,
-    builder: &Builder,
+    lab: &Lab<'_>,
     planned: &[Planned],
     range: (Option<Toolkit>, Option<Toolkit>),
 ) -> Result<Vec<Bisection>> {
@@ -63,7 +64,7 @@ pub async fn bisect(
     for ((target, ..), line) in &lines {
         if !found.contains_key(target)
             && let Some(bisection) =
-                (Line { host, builder, cells: line, releases: &releases, tried: Results::default() }).bisect().await?
+                (Line { host, lab, cells: line, releases: &releases, tried: Results::default() }).bisect().await?
         {
             found.insert(target, bisection);
         }
@@ -74,7 +75,7 @@ pub async fn bisect(
 /// Cells that differ only in toolkit.
 struct Line<'a> {
     host: &'a Host,
-    builder: &'a Builder,
+    lab: &'a Lab<'a>,
     cells: &'a [&'a Planned],
     releases: &'a [Toolkit],
     tried: Results,
@@ -85,9 +86,12 @@ impl Line<'_> {
         let (Planned { target, at }, release) = (self.cells[0], self.releases[index]);
         if !self.tried.cells.iter().any(|cell| cell.toolkit == release) {
             let at = Coordinates::new(release, at.compiler, at.arch, at.variant.clone(), Some(target));
-            let target = self.builder.spec.target(target).expect("the plan comes from the spec");
-            let record = self.builder.experiment(target, &at, Tweak::default()).await.or_else(Record::of_trouble)?;
-            let ready = self.builder.order(target, &at, Tweak::default()).await.ok().map(|order| order.ready);
+            let Lab { snapshots, builds } = self.lab;
+            let target = snapshots.spec.target(target).expect("the plan comes from the spec");
+            let config = builds.config(snapshots, target, &at).await;
+            let record = async { builds.cell(config.as_ref().map_err(Clone::clone)?, &at).await };
+            let record = record.await.or_else(Record::of_trouble)?;
+            let ready = config.ok().map(|config| config.toolchain);
             self.tried.toolchains.extend(ready.iter().map(|ready| (ready.key.clone(), ready.record.clone())));
             let cell = Cell {
                 build: record.build,
@@ -99,7 +103,7 @@ impl Line<'_> {
         }
         let status = self.tried.cells.iter().find(|cell| cell.toolkit == release).map(|cell| &cell.status);
         Ok(match status {
-            Some(Status::Warn) => Some(!self.builder.spec.gate.warnings),
+            Some(Status::Warn) => Some(!gate::counts(&self.lab.snapshots.spec.gate, &Status::Warn)),
             Some(Status::Pass) => Some(true),
             Some(Status::Fail) => Some(false),
             _ => None,
@@ -144,7 +148,7 @@ impl Line<'_> {
         let (good, bad) = search(good, bad, async |index| self.verdict(index).await).await?;
         let (last_good, first_bad) = (good.map(|good| self.releases[good]), self.releases[bad]);
         self.tried.cells.retain(|cell| Some(cell.toolkit) == last_good || cell.toolkit == first_bad);
-        explain::investigate(&mut self.tried, self.builder, self.host.store.root()).await;
+        explain::investigate(&mut self.tried, self.lab, self.host.store.root(), true).await;
         let broken = self.tried.cells.iter().find(|cell| cell.toolkit == first_bad).expect("it was tried");
         let skipped = self.releases[good.map_or(0, |good| good + 1)..bad].to_vec();
         Ok(Some(Bisection { cell: broken.id.clone(), last_good, first_bad, skipped, cause: broken.cause.clone() }))

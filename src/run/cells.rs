@@ -3,12 +3,13 @@
 use super::{Event, Host, Options};
 use crate::{
     bench::cannot_load,
-    build::{Builder, Order, Record, Tweak},
-    engine::Trouble,
+    build::{self, Builds, Config, Record, Snapshots},
+    engine::{Attempt, Trouble},
     files,
     plan::{self, Job, Planned},
     results::{Cell, Coordinates, Gpu, Run, RunStatus, Status, Toolchain},
     shell,
+    spec::Target,
     toolchain::Toolkit,
 };
 use anyhow::Result;
@@ -20,7 +21,8 @@ const JOBS_IN_FLIGHT: usize = 256;
 
 pub struct Building<'a> {
     pub host: &'a Host,
-    pub builder: &'a Builder,
+    pub snapshots: &'a Snapshots,
+    pub builds: &'a Builds,
     pub options: &'a Options,
     /// Or why nothing will be run.
     pub gpus: &'a Result<Vec<Gpu>, String>,
@@ -40,17 +42,18 @@ impl Building<'_> {
     pub async fn all(&self, planned: &[Planned]) -> Result<Vec<Built>> {
         (self.host.events)(Event::Planned(planned.len()));
         let jobs = plan::jobs(planned);
-        // With more cores than jobs, smaller batches finish sooner.
-        let batches = self.host.toolchains.slots.count.div_ceil(jobs.len().max(1));
-        let each = futures::stream::iter(&jobs).map(|job| Box::pin(self.job(job, batches)));
+        let target = |job: &Job| self.snapshots.spec.target(&job.target).expect("the plan comes from the spec");
+        let work = jobs.iter().map(|job| self.snapshots.of(target(job)).total_weight()).sum();
+        let each = futures::stream::iter(&jobs).map(|job| Box::pin(self.job(job, target(job), work)));
         let built = each.buffer_unordered(JOBS_IN_FLIGHT).try_concat().await;
         (self.host.events)(Event::BuildsDone);
         built
     }
 
-    async fn job(&self, job: &Job, batches: usize) -> Result<Vec<Built>> {
-        let target = self.builder.spec.target(&job.target).expect("the plan comes from the spec");
-        let has_benchmark = self.builder.snapshot(target).bench(target).is_some();
+    /// `work` is the weight of all jobs' files.
+    async fn job(&self, job: &Job, target: &Target, work: u64) -> Result<Vec<Built>> {
+        let snapshot = self.snapshots.of(target);
+        let has_benchmark = snapshot.bench(target).is_some();
         let runnable = target.test.is_some() || has_benchmark;
         let to_be_timed = has_benchmark && self.options.bundle.is_none() && self.options.gpus != [super::NO_GPU];
         let why_not_run = |at: &Coordinates| match self.gpus {
@@ -68,43 +71,51 @@ impl Building<'_> {
             Err(why) => Some(Run::not_run(why, to_be_timed)),
         };
         let alone = |at: &Coordinates| !self.options.batch || runnable && why_not_run(at).is_none();
-        let order = self.builder.order(target, &job.cells[0], Tweak::default()).await;
-        let records = match &order {
-            Ok(order) => self.builder.build(order, &job.cells, batches, alone).await?,
-            Err(trouble) => vec![Record::of_trouble(trouble.clone())?; job.cells.len()],
-        };
-        let mut built = vec![];
-        for (at, mut record) in job.cells.iter().zip(records) {
-            if let Err(error) = self.keep_files(&record) {
-                record = Record::of_trouble(Trouble::from(error))?;
-            }
-            let mut cell = self.cell(at, &job.target, order.as_ref().ok(), &record);
+        let config = self.builds.config(self.snapshots, target, &job.cells[0]).await;
+        let (built, drift) = (RefCell::new(vec![]), RefCell::new(None));
+        let finish = |at: &Coordinates, record: Attempt<Record>| {
+            let kept = record.and_then(|record| self.keep_files(&record).map(|()| record).map_err(Trouble::from));
+            let record = match kept.or_else(Record::of_trouble) {
+                Ok(record) => record,
+                Err(found) => return drop(drift.replace(Some(found))),
+            };
+            let mut cell = self.cell(at, &job.target, config.as_ref().ok(), &record);
             if runnable {
                 let waiting = self.gpus.as_ref().err().map_or("the run ended before its turn", String::as_str);
                 let reason = if cell.status.built() { waiting } else { "it was not built" };
                 let refusal = why_not_run(at).filter(|_| cell.status.built());
                 if cell.status.built() && refusal.is_none() {
-                    built.push(Built { target: job.target.clone(), at: at.clone(), files: record.program });
+                    built.borrow_mut().push(Built {
+                        target: job.target.clone(),
+                        at: at.clone(),
+                        files: record.program,
+                    });
                 }
                 cell.run =
                     Some(Box::new(refusal.unwrap_or_else(|| Run::not_run(reason, to_be_timed && cell.status.built()))));
             }
             (self.host.events)(Event::Finished(&cell));
             self.cells.borrow_mut().push(cell);
+        };
+        let compiles = (work / snapshot.heaviest()).max(1) as usize;
+        let chunks = |archs| build::chunks(archs, compiles, self.host.toolchains.slots.count);
+        match &config {
+            Ok(config) => self.builds.archs(config, &job.cells, chunks, alone, finish).await,
+            Err(trouble) => job.cells.iter().for_each(|at| finish(at, Err(trouble.clone()))),
         }
-        Ok(built)
+        drift.take().map_or(Ok(built.take()), |drift| Err(drift.into()))
     }
 
-    fn cell(&self, at: &Coordinates, target: &str, order: Option<&Order>, record: &Record) -> Cell {
-        let (spec, engine) = (&self.builder.spec, self.host.toolchains.engine.kind().to_string());
-        if let Some(ready) = order.map(|order| &order.ready) {
-            self.toolchains.borrow_mut().entry(ready.key.clone()).or_insert_with(|| ready.record.clone());
+    fn cell(&self, at: &Coordinates, target: &str, config: Option<&Config>, record: &Record) -> Cell {
+        let (spec, engine) = (&self.snapshots.spec, self.host.toolchains.engine.kind().to_string());
+        if let Some(toolchain) = config.map(|config| &config.toolchain) {
+            self.toolchains.borrow_mut().entry(toolchain.key.clone()).or_insert_with(|| toolchain.record.clone());
         }
         Cell {
             cause: record.cause.clone().map(Arc::new),
             reason: record.reason.clone(),
             expected: spec.expectation(at, target, self.newest),
-            toolchain: order.map(|order| order.ready.key.clone()),
+            toolchain: config.map(|config| config.toolchain.key.clone()),
             build: record.build.clone(),
             cached: record.cached,
             reproduce: shell::line([
@@ -131,7 +142,7 @@ impl Building<'_> {
             if !self.options.out.join(image).exists() {
                 files::write_whole(
                     &self.options.out.join(image),
-                    &fs_err::read(self.builder.cache.blob_path(image.trim_start_matches("code/")))?,
+                    &fs_err::read(self.builds.cache.blobs().path(image.trim_start_matches("code/")))?,
                 )?;
             }
         }

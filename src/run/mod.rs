@@ -12,11 +12,12 @@ pub use programs::{NO_GPU, choose_gpus};
 
 use crate::{
     bench::{self, bundle::Bundle},
-    build::Builder,
-    explain, files,
+    build::{Builds, Snapshots},
+    explain::{self, Lab},
+    files, gate,
     plan::{Plan, Scope},
     results::{Cell, LeftOut, Results, Run, RunInfo, SCHEMA, Shard, Status},
-    spec::{Recipe, Spec},
+    spec::Spec,
 };
 use anyhow::Result;
 use std::{cell::RefCell, collections::HashSet, path::PathBuf, rc::Rc, time::Instant};
@@ -28,52 +29,68 @@ pub enum Event<'a> {
     BuildsDone,
 }
 
+/// Where a run's time went, in seconds.
+pub struct Spent {
+    /// Until the last toolchain was ready. Building goes on meanwhile.
+    pub toolchains: f64,
+    pub building: f64,
+    pub running: f64,
+    pub explaining: f64,
+    /// The compiles that were run, for the builds and for the explanations, and those that the cache had.
+    pub compiled: [u32; 2],
+    pub cached: u32,
+}
+
 pub type Events = Rc<dyn Fn(Event)>;
 
 pub struct Options {
     pub scope: Scope,
     pub shard: Option<Shard>,
     pub out: PathBuf,
-    /// All that the run writes, `out` and `bundle` included.
-    pub outputs: Vec<PathBuf>,
+
     pub bundle: Option<PathBuf>,
     /// The GPU that the bundle is for, if not for any.
     pub for_gpu: Option<crate::toolchain::Arch>,
     pub use_cache: bool,
     pub batch: bool,
+    pub explain: bool,
     /// As `--gpu` names them; empty for all.
     pub gpus: Vec<String>,
 }
 
 /// The whole job. When `stop` completes, the cells that are finished are given back as an interrupted run.
-pub async fn run(host: &Host, spec: Rc<Spec>, options: &Options, stop: impl Future<Output = ()>) -> Result<Results> {
-    let started = Instant::now();
-    let mut results = Results { schema: SCHEMA, run: info(&spec, host), timing: spec.timing, ..Results::default() };
+pub async fn run(
+    host: &Host,
+    snapshots: &Snapshots,
+    options: &Options,
+    stop: impl Future<Output = ()>,
+) -> Result<(Results, Option<Spent>)> {
+    let (spec, started, mut spent) = (&*snapshots.spec, Instant::now(), None);
+    let mut results = Results { schema: SCHEMA, run: info(spec, host), timing: spec.timing, ..Results::default() };
     results.run.shard = options.shard;
     results.descriptions =
         spec.targets.iter().filter_map(|target| Some((target.name.clone(), target.description.clone()?))).collect();
     let (cells, toolchains, mut planned) = (RefCell::default(), RefCell::default(), vec![]);
     let work = async {
-        let resolved = host.resolve(&spec, options.scope.pairwise).await?;
-        let mut plan = Plan::new(&spec, &resolved, &options.scope)?;
-        let builder = Builder::new(spec.clone(), host.toolchains.clone(), options.use_cache, &options.outputs)?;
-        results.run.sources = sources_hash(&builder);
+        let resolved = host.resolve(spec, options.scope.pairwise).await?;
+        let mut plan = Plan::new(spec, &resolved, &options.scope)?;
+        let builds = &Builds::new(host.toolchains.clone(), options.use_cache);
+        results.run.sources = snapshots.hash();
         results.run.plan = files::hash_json(&plan.cells.iter().map(|cell| &cell.at.id).collect::<Vec<_>>());
         options.shard.inspect(|shard| plan.keep(*shard));
         // What the command line filtered out was never part of this run.
         results.left_out = plan.left_out.into_iter().filter(|left| left.reason != crate::plan::FILTERED).collect();
         planned = plan.cells;
 
-        let runnable =
-            spec.targets.iter().any(|target| target.test.is_some() || builder.snapshot(target).bench(target).is_some());
         let gpus = match &options.bundle {
             Some(_) => Err("its program was packed into a bundle, for `matrix bench`".to_owned()),
-            None if runnable => choose_gpus(&*host.toolchains.engine, &options.gpus).await?,
+            None if snapshots.any_is_runnable() => choose_gpus(&*host.toolchains.engine, &options.gpus).await?,
             None => Ok(vec![]),
         };
         let building = Building {
             host,
-            builder: &builder,
+            snapshots,
+            builds,
             options,
             gpus: &gpus,
             newest: resolved.newest(),
@@ -81,10 +98,13 @@ pub async fn run(host: &Host, spec: Rc<Spec>, options: &Options, stop: impl Futu
             toolchains: &toolchains,
         };
         let built = building.all(&planned).await?;
+        let elapsed = || started.elapsed().as_secs_f64();
+        let ready = host.toolchains.last_ready.get().map_or(0.0, |ready| (ready - started).as_secs_f64());
+        let (building, compiled, cached) = (elapsed(), builds.cache.compiled.get(), builds.cache.spared.get());
         cells.borrow_mut().sort_by(|a: &Cell, b| a.order().cmp(&b.order()));
         let scratch = host.store.scratch()?;
         let to_run: HashSet<_> = built.iter().map(|built| built.at.id.clone()).collect();
-        let prepared = programs::prepare(&builder, built, scratch.path(), options.bundle.is_some()).await;
+        let prepared = programs::prepare(snapshots, builds, built, scratch.path(), options.bundle.is_some()).await;
         let (programs, mut lost) = match prepared {
             Ok(programs) => (programs, None),
             Err(trouble) => (vec![], Some(trouble.to_string())),
@@ -94,7 +114,11 @@ pub async fn run(host: &Host, spec: Rc<Spec>, options: &Options, stop: impl Futu
             host.timer(spec.timing).run(&cells, &programs, gpus).await;
         }
         (results.cells, results.toolchains) = (cells.take(), toolchains.take());
-        explain::investigate(&mut results, &builder, &options.out).await;
+        let ran = elapsed();
+        explain::investigate(&mut results, &Lab { snapshots, builds }, &options.out, options.explain).await;
+        let (running, explaining, compiled) =
+            (ran - building, elapsed() - ran, [compiled, builds.cache.compiled.get() - compiled]);
+        spent = Some(Spent { toolchains: ready, building, running, explaining, compiled, cached });
         if let Some(path) = options.bundle.as_ref().filter(|_| lost.is_none()) {
             let cells = results.cells.iter().filter(|cell| to_run.contains(&cell.id)).cloned().collect();
             let results = Results { cells, left_out: vec![], ..results.clone() };
@@ -108,7 +132,7 @@ pub async fn run(host: &Host, spec: Rc<Spec>, options: &Options, stop: impl Futu
                 cell.run = Some(Box::new(run.clone()));
             }
         }
-        builder.cache.trim();
+        builds.cache.trim();
         anyhow::Ok(())
     };
     let finished = tokio::select! {
@@ -131,10 +155,10 @@ pub async fn run(host: &Host, spec: Rc<Spec>, options: &Options, stop: impl Futu
         host.lock.save()?.inspect(|path| host.notify.note(format!("wrote {}", path.display())));
     }
     results.run.seconds = (started.elapsed().as_secs_f64() * 100.0).round() / 100.0;
-    Ok(results)
+    Ok((results, spent))
 }
 
-/// Works out all that follows from the cells, and judges the run. Pure.
+/// Works out all that follows from the cells, and the outcome. Pure.
 pub fn conclude(results: &mut Results, baseline: Option<&Results>) {
     let timings: Vec<_> =
         results.changes.iter().filter(|change| change.kind == crate::results::ChangeKind::Timing).cloned().collect();
@@ -145,7 +169,7 @@ pub fn conclude(results: &mut Results, baseline: Option<&Results>) {
         results.changes.extend(timings);
     }
     bench::moves::conclude(results);
-    results.outcome = explain::gate::judge(results, baseline);
+    results.outcome = gate::outcome(results, baseline);
 }
 
 pub fn now() -> String {
@@ -162,19 +186,4 @@ fn info(spec: &Spec, host: &Host) -> RunInfo {
         gate: spec.gate.clone(),
         ..RunInfo::default()
     }
-}
-
-/// The same for the same targets and sources, wherever they lie.
-pub fn sources_hash(builder: &Builder) -> String {
-    let target = |target: &crate::spec::Target| {
-        let snapshot = builder.snapshot(target);
-        let recipe = match &target.recipe {
-            Recipe::Sources { files, link } => {
-                format!("{:?} {link}", files.iter().map(|file| snapshot.name(file)).collect::<Vec<_>>())
-            }
-            Recipe::Command { command, force, .. } => format!("{command} {force}"),
-        };
-        (target.name.clone(), snapshot.hash.clone(), snapshot.localise(&target.flags), target.env.clone(), recipe)
-    };
-    files::hash_json(&(builder.spec.targets.iter().map(target).collect::<Vec<_>>(), &builder.spec.flag_sets))
 }

@@ -3,10 +3,10 @@
 use super::cells::Built;
 use crate::{
     bench::{Program, gpu},
-    build::{Builder, Order, Tweak},
-    engine::{ANY_GPU, Attempt, Engine, Input, Kind, Trouble},
+    build::{Builds, Snapshots},
+    engine::{ANY_GPU, Attempt, Engine, Input, Kind, Provision, Trouble},
     files,
-    probe::Task,
+    probe::{Task, Toolchains},
     results::Gpu,
     shell::quote,
 };
@@ -57,17 +57,24 @@ pub async fn choose_gpus(engine: &dyn Engine, wanted: &[String]) -> Result<Resul
 }
 
 /// Takes each program's files out of the cache into `folder`. One that will `travel` gets its libraries too.
-pub async fn prepare(builder: &Builder, mut built: Vec<Built>, folder: &Path, travel: bool) -> Attempt<Vec<Program>> {
+pub async fn prepare(
+    snapshots: &Snapshots,
+    builds: &Builds,
+    mut built: Vec<Built>,
+    folder: &Path,
+    travel: bool,
+) -> Attempt<Vec<Program>> {
     built.sort_by(|a, b| a.at.id.cmp(&b.at.id));
     let program = async |built: &Built| {
-        let target = builder.spec.target(&built.target).expect("the plan comes from the spec");
-        let order = builder.order(target, &built.at, Tweak::default()).await?;
-        let provision = &order.ready.provision;
+        let target = snapshots.spec.target(&built.target).expect("the plan comes from the spec");
+        let config = builds.config(snapshots, target, &built.at).await?;
+        let provision = &config.toolchain.provision;
         let mut inputs = vec![];
         for (name, blob) in &built.files {
-            let bytes = builder
+            let bytes = builds
                 .cache
-                .blob(blob)
+                .blobs()
+                .get(blob)
                 .ok_or_else(|| Trouble::Failed(format!("the cache has lost the program of {}", built.at.id)))?;
             if !folder.join(blob).exists() {
                 fs_err::write(folder.join(blob), bytes)?;
@@ -76,11 +83,11 @@ pub async fn prepare(builder: &Builder, mut built: Vec<Built>, folder: &Path, tr
             inputs.push(Input::File(Path::new("run").join(name), folder.join(blob)));
         }
         if travel {
-            inputs.extend(libraries(builder, &order, &inputs, folder).await?);
+            inputs.extend(libraries(&builds.toolchains, provision, &inputs, folder).await?);
         }
         Ok(Program {
             cell: built.at.id.clone(),
-            bench: order.bench(),
+            bench: config.snapshot.bench(target),
             test: target.test.clone(),
             env: target.env.clone(),
             timeout_seconds: target.timeout.as_secs_f64(),
@@ -94,8 +101,12 @@ pub async fn prepare(builder: &Builder, mut built: Vec<Built>, folder: &Path, tr
 
 /// The toolchain's shared libraries that a program loads: the toolkit's, and a C++ runtime that is not the system's.
 /// A driver's library never travels: all programs of a comparison load the host's.
-async fn libraries(builder: &Builder, order: &Order<'_>, program: &[Input], folder: &Path) -> Attempt<Vec<Input>> {
-    let provision = &order.ready.provision;
+async fn libraries(
+    toolchains: &Toolchains,
+    provision: &Provision,
+    program: &[Input],
+    folder: &Path,
+) -> Attempt<Vec<Input>> {
     let dirs = quote(&provision.library_dirs.join(":")).into_owned();
     let own: Vec<_> = provision
         .aliases
@@ -111,15 +122,14 @@ async fn libraries(builder: &Builder, order: &Order<'_>, program: &[Input], fold
     let task =
         |name, inputs, text| Task { name, inputs, script: provision.script(text, Duration::from_secs(600)), weight: 0 };
     let listed = fs_err::read_to_string(
-        builder.toolchains.execute(provision, task("libraries", program, list)).await?.out.join("list"),
+        toolchains.execute(provision, task("libraries", program, list)).await?.out.join("list"),
     )?;
     let mut inputs = vec![];
     for library in listed.lines() {
         // Copied once for each toolchain, however many programs load it.
         let copy = folder.join(files::hash(format!("{:?} {library}", provision.place)));
         if !copy.exists() {
-            let done = builder
-                .toolchains
+            let done = toolchains
                 .execute(provision, task("library", &[], format!("cp -L {} out/library", quote(library))))
                 .await?;
             fs_err::rename(done.out.join("library"), &copy)?;

@@ -172,7 +172,7 @@ impl Checker<'_> {
     }
 
     fn sources(&self, patterns: &At<Words>) -> Checked<Vec<PathBuf>> {
-        let mut files = vec![];
+        let (mut files, mut seen) = (vec![], std::collections::HashSet::new());
         for word in self.words(&patterns.value, &patterns.span) {
             let path = self.path(&word.value);
             if path.is_file() && Language::of(&path).is_none() {
@@ -186,11 +186,9 @@ impl Checker<'_> {
                 return Err(Problem::new(&word.span, format!("no source file matches `{}`", word.value))
                     .help(self.relative_help()));
             }
-            for file in found.iter().map(|file| crate::files::normalise(file)) {
-                if !files.contains(&file) {
-                    files.push(file);
-                }
-            }
+            files.extend(
+                found.iter().map(|file| crate::files::normalise(file)).filter(|file| seen.insert(file.clone())),
+            );
         }
         if files.is_empty() { Err(Problem::new(&patterns.span, "`sources` is empty")) } else { Ok(files) }
     }

@@ -148,3 +148,15 @@ fn a_merge_pulls_no_image_to_disassemble_and_says_what_it_left_unproven() {
     assert!(list(&project.results("out"), "changes").iter().any(|change| change["diff"].is_string()));
     mentions(&merged.stdout, "Left unproven (k/13.0/gcc-12/sm_80)");
 }
+
+#[test]
+fn a_projects_calls_are_each_seen_and_cached_in_a_container() {
+    let Some(registry) = Registry::get() else { return };
+    let project = registry
+        .project(&format!("{AXES}[[target]]\nname = 'p'\ncommand = 'make ARCH={{arch}}'\n"), &crate::calls::CHAINED);
+    for cached in [false, true] {
+        project.matrix("run m.toml --engine docker --out out").exits(1);
+        assert_eq!(crate::calls::broken_files(&project.results("out")), ["a.cu", "c.cpp", "sub/a.cu"]);
+        assert_eq!(column(&project.results("out"), "/cached"), [cached]);
+    }
+}

@@ -11,7 +11,7 @@ fn stuck(sleep: &str) -> Project {
         &format!("{ONE_CELL}{COMPILE_ONLY}[[target]]\nname = 'slow'\ndir = 'p'\ncommand = '{command}'\n"),
         &[("p/k.cu", KERNEL)],
     );
-    project.write("k.cu", &(project.salt() + KERNEL));
+    project.write("k.cu", KERNEL);
     project
 }
 
@@ -154,7 +154,7 @@ fn a_compiler_that_hangs_runs_out_of_memory_or_prints_a_gigabyte() {
 #[test]
 fn two_runs_at_once_share_a_cache_and_a_folder() {
     let project = Project::new(&format!("{TWO_TOOLKITS}{COMPILE_ONLY}"), &[]);
-    project.write("k.cu", &(project.salt() + KERNEL));
+    project.write("k.cu", KERNEL);
     for run in [(); 2].map(|()| project.start("run m.toml --engine local --out out")) {
         Ran::from(run.wait_with_output().unwrap()).exits(0);
     }

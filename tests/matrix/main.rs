@@ -2,6 +2,7 @@
 
 mod builds;
 mod cache;
+mod calls;
 mod commands;
 mod docker;
 mod docker_faults;
@@ -9,6 +10,7 @@ mod explanations;
 mod faults;
 mod gpu;
 mod gpu_requests;
+mod inputs;
 mod locks;
 mod projects;
 mod registries;

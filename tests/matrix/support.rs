@@ -13,7 +13,7 @@ pub const ONE_CELL: &str = "[matrix]\ntoolkits = ['13.0']\ncompilers = ['gcc-12'
 pub const TWO_TOOLKITS: &str = "[matrix]\ntoolkits = ['12.9', '13.0']\ncompilers = ['gcc-12']\narchs = ['sm_80']\n";
 pub const COMPILE_ONLY: &str = "[[target]]\nname = 'k'\nsources = ['k.cu']\nlink = false\n";
 
-/// Toolchains are shared between tests and kept between test runs.
+/// Toolchains are shared between tests and kept between test runs. Verdicts never are.
 pub fn shared_cache() -> PathBuf {
     std::env::var_os("MATRIX_CACHE_DIR").map_or(Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"), PathBuf::from)
 }
@@ -26,7 +26,8 @@ pub fn skip(why: &str) {
 }
 
 pub struct Project {
-    folder: tempfile::TempDir,
+    folder: std::rc::Rc<tempfile::TempDir>,
+    builds: tempfile::TempDir,
     pub env: Vec<(&'static str, String)>,
 }
 
@@ -54,15 +55,17 @@ impl Ran {
 impl Project {
     /// `matrix` becomes `m.toml`. The folder's name has a space and an accent, as users' do.
     pub fn new(matrix: &str, files: &[(&str, &str)]) -> Self {
-        let project = Self { folder: tempfile::Builder::new().prefix("projé ").tempdir().unwrap(), env: vec![] };
+        let folder = tempfile::Builder::new().prefix("projé ").tempdir().unwrap().into();
+        let project = Self { folder, builds: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap(), env: vec![] };
         project.write("m.toml", matrix);
         files.iter().for_each(|(name, text)| project.write(name, text));
         project
     }
 
-    /// A comment that no other project or earlier test run has, to keep a source out of the shared cache.
-    pub fn salt(&self) -> String {
-        format!("// {}\n", self.folder.path().display())
+    /// The same files, with no build in the cache.
+    pub fn with_no_builds(&self) -> Self {
+        let builds = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        Self { folder: self.folder.clone(), builds, env: self.env.clone() }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -89,7 +92,8 @@ impl Project {
             ),
         );
         let cache = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-        self.env.push(("MATRIX_CACHE_DIR", cache.path().display().to_string()));
+        self.env
+            .extend(["MATRIX_CACHE_DIR", "MATRIX_BUILDS_DIR"].map(|name| (name, cache.path().display().to_string())));
         (self, cache)
     }
 
@@ -97,6 +101,7 @@ impl Project {
         command
             .current_dir(self.path(""))
             .env("MATRIX_CACHE_DIR", shared_cache())
+            .env("MATRIX_BUILDS_DIR", self.builds.path())
             .env("MATRIX_LOCK_DIR", self.path(".git"));
         command.env_remove("GITHUB_ACTIONS").envs(self.env.iter().cloned());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());

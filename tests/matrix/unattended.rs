@@ -83,7 +83,7 @@ fn the_release_log_keeps_its_link_its_mode_and_notes_in_any_encoding() {
 #[test]
 fn a_run_says_whom_it_waits_for_and_any_user_can_take_its_locks() {
     let project = Project::new(&format!("{ONE_CELL}{COMPILE_ONLY}"), &[(".git/cuda-matrix-timing.lock", "")]);
-    project.write("k.cu", &(project.salt() + KERNEL));
+    project.write("k.cu", KERNEL);
     let timing = std::fs::File::open(project.path(".git/cuda-matrix-timing.lock")).unwrap();
     timing.lock_shared().unwrap();
     let mut command = std::process::Command::new("sh");

@@ -13,7 +13,7 @@ use bollard::{
         AttachContainerOptions, CreateImageOptions, ListContainersOptions, RemoveContainerOptions, RemoveImageOptions,
     },
 };
-use std::{cell::RefCell, collections::HashSet, rc::Rc, sync::Arc, time::Duration};
+use std::{cell::RefCell, collections::HashMap, rc::Rc, sync::Arc, time::Duration};
 use tokio::sync::RwLock;
 
 const RUN_LABEL: &str = "cuda-matrix.run";
@@ -24,17 +24,15 @@ pub struct Container {
     pub access: GpuAccess,
     /// The container's one process reads this, so it stops when we do, even if we are killed.
     _lifeline: AttachContainerResults,
-    used: RefCell<HashSet<String>>,
+    used: RefCell<HashMap<String, u32>>,
 }
 
 impl Container {
     /// A path for a workspace. None is used twice, as a folder is removed in the background.
     pub fn claim(&self, name: &str) -> String {
-        let mut root = format!("/matrix/{name}");
-        while !self.used.borrow_mut().insert(root.clone()) {
-            root.push('_');
-        }
-        root
+        let mut used = self.used.borrow_mut();
+        let uses = used.entry(name.to_owned()).and_modify(|uses| *uses += 1).or_default();
+        format!("/matrix/{name}-{uses}")
     }
 }
 

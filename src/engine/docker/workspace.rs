@@ -1,9 +1,12 @@
 //! A workspace in a container. Files move through the archive endpoints, so the daemon may be on another host.
 
 use super::container::{Container, Containers};
-use crate::engine::{Attempt, Exit, Input, Place, Script, Trouble, Workspace, log::Log, stall_limit, unpack};
+use crate::engine::{
+    Attempt, Conversation, Exit, Input, Place, Script, Trouble, Workspace, log::Log, stall_limit, unpack,
+};
 use async_trait::async_trait;
 use bollard::{
+    container::LogOutput,
     exec::{StartExecOptions, StartExecResults},
     models::ExecConfig,
     query_parameters::{DownloadFromContainerOptions, ResizeExecOptions, UploadToContainerOptions},
@@ -48,19 +51,7 @@ impl Folder {
             image: String::new(),
             root,
         };
-        let inputs = [inputs, &[Input::Folder("out".into()), Input::Folder("tmp".into())]].concat();
-        let inside = PathBuf::from(&folder.root[1..]);
-        let body = spool(folder.downloads.path(), move |archive| {
-            inputs.iter().try_for_each(|input| input.append(archive, &inside))
-        })
-        .await?;
-        let options = UploadToContainerOptions { path: "/".into(), ..Default::default() };
-        let upload = folder.containers.api.upload_to_container(
-            &folder.container.id,
-            Some(options),
-            bollard::body_try_stream(body),
-        );
-        folder.checked(async { Ok(upload.await?) }).await?;
+        folder.put(&[inputs, &[Input::Folder("out".into()), Input::Folder("tmp".into())]].concat()).await?;
         Ok(folder)
     }
 
@@ -143,8 +134,27 @@ impl Workspace for Folder {
         .await
     }
 
-    async fn outputs(&self) -> Attempt<PathBuf> {
-        let options = DownloadFromContainerOptions { path: format!("{}/out", self.root) };
+    async fn converse(&self, script: &Script) -> Attempt<Conversation> {
+        let cmd = Some(["sh", "-c", &format!("exec 2>/dev/null\n{}", script.text)].map(String::from).into());
+        let config = ExecConfig { cmd, attach_stdin: Some(true), ..Default::default() };
+        let StartExecResults::Attached { output, input } = self.checked(self.start(script, config)).await?.1 else {
+            return Err(Trouble::Transient("the Docker daemon did not attach to a command".into()));
+        };
+        let output = output.map(|frame| frame.map(LogOutput::into_bytes).map_err(io::Error::other));
+        Ok(Conversation { input, output: Box::pin(tokio_util::io::StreamReader::new(output)) })
+    }
+
+    async fn put(&self, inputs: &[Input]) -> Attempt<()> {
+        let (inputs, inside) = (inputs.to_vec(), PathBuf::from(&self.root[1..]));
+        let fill = move |archive: &mut _| inputs.iter().try_for_each(|input| input.append(archive, &inside));
+        let body = bollard::body_try_stream(spool(self.downloads.path(), fill).await?);
+        let options = UploadToContainerOptions { path: "/".into(), ..Default::default() };
+        let upload = self.containers.api.upload_to_container(&self.container.id, Some(options), body);
+        self.checked(async { Ok(upload.await?) }).await
+    }
+
+    async fn fetch(&self, folder: &str) -> Attempt<PathBuf> {
+        let options = DownloadFromContainerOptions { path: format!("{}/{folder}", self.root) };
         let stream = self.containers.api.download_from_container(&self.container.id, Some(options));
         let mut spooled = tempfile::tempfile_in(self.downloads.path())?;
         let mut written = Ok(());
@@ -157,10 +167,10 @@ impl Workspace for Folder {
             .await?;
         written?;
         spooled.rewind()?;
-        let out = self.downloads.path().join("out");
+        let out = self.downloads.path().join(folder);
         let _ = std::fs::remove_dir_all(&out);
         fs_err::create_dir_all(&out)?;
-        unpack(io::BufReader::new(spooled), self.downloads.path())?;
+        unpack(io::BufReader::new(spooled), out.parent().unwrap_or(&out))?;
         Ok(out)
     }
 
@@ -185,7 +195,7 @@ impl Workspace for Folder {
             });
             while let Some(frame) = output.next().await {
                 match frame? {
-                    bollard::container::LogOutput::StdErr { message } => io::stderr().write_all(&message)?,
+                    LogOutput::StdErr { message } => io::stderr().write_all(&message)?,
                     other => io::stdout().write_all(other.as_ref()).and_then(|()| io::stdout().flush())?,
                 }
             }

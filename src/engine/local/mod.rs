@@ -56,7 +56,7 @@ impl Local {
 
     /// nvcc hands its own path and its temporary files' to a shell, unquoted.
     fn check_cache_path(&self) -> Attempt<()> {
-        let path = text(self.store.root());
+        let path = text(self.store.root()) + &text(&self.store.path("work", ""));
         match path.chars().find(|c| c.is_whitespace() || "'\"`\\$&;:,()<>|*?#".contains(*c)) {
             None => Ok(()),
             Some(odd) => Err(Trouble::Failed(format!(

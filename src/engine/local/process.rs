@@ -1,8 +1,9 @@
 //! A workspace on this host.
 
 use crate::{
-    engine::{Attempt, Exit, Input, Script, Store, Trouble, Workspace, log::Log},
+    engine::{Attempt, Conversation, Exit, Input, Script, Store, Trouble, Workspace, log::Log},
     file_lock::FileLock,
+    files, text,
 };
 use async_trait::async_trait;
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -27,34 +28,32 @@ pub struct Folder {
 impl Folder {
     pub async fn create(store: &Store, name: &str, inputs: &[Input]) -> Attempt<Self> {
         // Another name is taken if this one is in use, rather than wait: its holder may be an idle shell.
-        let mut name = name.to_owned();
-        let alone = loop {
+        let mut attempt = 0;
+        let (name, alone) = loop {
+            let name = format!("{name}-{attempt}");
             match store.try_lock("work", &name)? {
-                Some(lock) => break lock,
-                None => name.push('_'),
+                Some(lock) => break (name, lock),
+                None => attempt += 1,
             }
         };
         let root = store.path("work", &name);
         let folder = Self { root: root.to_string_lossy().into_owned(), _alone: alone };
-        let inputs = [inputs, &[Input::Folder("out".into()), Input::Folder("tmp".into())]].concat();
-        let fill = move || {
-            let _ = std::fs::remove_dir_all(&root);
-            inputs.iter().try_for_each(|input| input.write_under(&root))
-        };
-        tokio::task::spawn_blocking(fill).await.map_err(|error| Trouble::Failed(error.to_string()))??;
+        files::remove_tree(&root)?;
+        folder.put(&[inputs, &[Input::Folder("out".into()), Input::Folder("tmp".into())]].concat()).await?;
         Ok(folder)
     }
 
     fn shell(&self, script: &Script) -> Command {
         let mut command = Command::new("/bin/sh");
-        command.current_dir(&self.root).env_clear().envs(script.environment(&self.root)).arg("-c");
+        let env = script.environment(&self.root).into_iter().map(|(name, value)| (name, text::to_path(&value)));
+        command.current_dir(&self.root).env_clear().envs(env).arg("-c");
         command
     }
 }
 
 impl Drop for Folder {
     fn drop(&mut self) {
-        let _ = std::fs::remove_dir_all(&self.root);
+        let _ = files::remove_tree(self.root.as_ref());
     }
 }
 
@@ -113,8 +112,22 @@ impl Workspace for Folder {
         })
     }
 
-    async fn outputs(&self) -> Attempt<PathBuf> {
-        Ok(PathBuf::from(&self.root).join("out"))
+    async fn converse(&self, script: &Script) -> Attempt<Conversation> {
+        let mut command = self.shell(script);
+        command.arg(&script.text).process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut child = command.spawn()?;
+        let (input, output) = child.stdin.take().zip(child.stdout.take()).expect("they are piped");
+        Ok(Conversation { input: Box::pin(input), output: Box::pin(tokio::io::BufReader::new(output)) })
+    }
+
+    async fn put(&self, inputs: &[Input]) -> Attempt<()> {
+        let (root, inputs) = (PathBuf::from(&self.root), inputs.to_vec());
+        let fill = move || inputs.iter().try_for_each(|input| input.write_under(&root));
+        Ok(tokio::task::spawn_blocking(fill).await.map_err(|error| Trouble::Failed(error.to_string()))??)
+    }
+
+    async fn fetch(&self, folder: &str) -> Attempt<PathBuf> {
+        Ok(PathBuf::from(&self.root).join(folder))
     }
 
     async fn attend(&self, script: &Script) -> Attempt<i32> {

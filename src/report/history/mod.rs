@@ -7,19 +7,28 @@ pub use trend::{Event, Line, Trends};
 
 use crate::results::{RESULTS_FILE, Results};
 use anyhow::{Context, Result};
-use record::Record;
-use std::{io::Write, path::Path};
+use record::{Heading, Record};
+use std::{
+    io::Write,
+    path::{Path, PathBuf},
+};
+use trend::Tracker;
 
 #[derive(Default)]
 pub struct History {
-    records: Vec<Record>,
+    /// Over the runs of one matrix; `None` until there are two.
+    pub(super) trends: Option<Trends>,
+}
+
+fn parsed<T>(path: &Path, parse: fn(&[u8]) -> Result<T>) -> Result<T> {
+    parse(&fs_err::read(path)?).with_context(|| format!("cannot read the history file {}", path.display()))
 }
 
 impl History {
-    /// Reads every `.json` file in `dir` but the reports' own, which may share the folder. A missing folder is an empty history.
-    pub fn read(dir: &Path) -> Result<Self> {
+    /// Checks every `.json` file in `dir` but the reports' own, which may share the folder. A missing folder is empty.
+    pub fn list(dir: &Path) -> Result<Vec<(Heading, PathBuf)>> {
         let entries = match fs_err::read_dir(dir) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Self::default()),
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(vec![]),
             entries => entries?,
         };
         let mut records = vec![];
@@ -28,12 +37,28 @@ impl History {
             let hidden = path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
             if !hidden && !path.ends_with(RESULTS_FILE) && path.extension().is_some_and(|extension| extension == "json")
             {
-                let record = Record::parse(&fs_err::read(&path)?);
-                records.push(record.with_context(|| format!("cannot read the history file {}", path.display()))?);
+                records.push((parsed(&path, Heading::parse)?, path));
             }
         }
-        records.sort_by_cached_key(Record::file_name);
-        Ok(Self { records })
+        Ok(records)
+    }
+
+    /// The runs in `dir` of the same matrix as `results`, and that one. Only one is in memory at a time.
+    pub fn read(dir: &Path, results: &Results) -> Result<Self> {
+        let current = Record::of(results);
+        let own = current.heading();
+        let same_matrix =
+            |(heading, _): &(Heading, _)| heading.name == own.name && heading.file_name() != own.file_name();
+        let mut runs =
+            Vec::from_iter(Self::list(dir)?.into_iter().filter(same_matrix).map(|(it, path)| (it, Some(path))));
+        runs.push((own, None));
+        runs.sort_by_cached_key(|(heading, path)| (heading.started.clone(), path.is_none(), heading.file_name()));
+        let mut tracker = Tracker::default();
+        for (_, path) in &runs {
+            tracker
+                .add(path.as_ref().map(|path| parsed(path, Record::parse)).transpose()?.as_ref().unwrap_or(&current));
+        }
+        Ok(Self { trends: (runs.len() > 1).then(|| tracker.trends(results.timing.threshold_percent)) })
     }
 
     /// Adds a run to the history in `dir`. Recording the same run again replaces its file.
@@ -43,7 +68,7 @@ impl History {
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
-        let path = dir.join(record.file_name());
+        let path = dir.join(record.heading().file_name());
         let write = || -> Result<()> {
             let mut file = builder.tempfile_in(dir)?;
             file.write_all(&serde_json::to_vec(&record)?)?;
@@ -51,16 +76,6 @@ impl History {
             Ok(file.persist(&path).map(drop)?)
         };
         write().with_context(|| format!("cannot write the history file {}", path.display()))
-    }
-
-    /// Over the runs of the same matrix, this one included; `None` until there are two.
-    pub(super) fn trends(&self, results: &Results) -> Option<Trends> {
-        let current = Record::of(results);
-        let name = current.file_name();
-        let earlier = self.records.iter().filter(|record| record.name == current.name && record.file_name() != name);
-        let mut records: Vec<&Record> = earlier.chain([&current]).collect();
-        records.sort_by_key(|record| &record.started);
-        (records.len() > 1).then(|| Trends::of(&records, results.timing.threshold_percent))
     }
 }
 
@@ -84,7 +99,7 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let nights: Vec<_> = nights.into_iter().zip(1..).map(|(cells, day)| night(day, cells)).collect();
         nights.iter().rev().for_each(|night| History::record(dir.path(), night).unwrap());
-        History::read(dir.path()).unwrap().trends(nights.last().unwrap()).unwrap()
+        History::read(dir.path(), nights.last().unwrap()).unwrap().trends.unwrap()
     }
 
     fn events(trends: &Trends) -> Vec<String> {
@@ -134,17 +149,17 @@ mod tests {
     fn files_are_one_a_run_and_damage_is_named() {
         let dir = tempfile::tempdir().unwrap();
         let folder = dir.path().join("history");
-        assert!(History::read(&folder).unwrap().records.is_empty());
+        assert!(History::list(&folder).unwrap().is_empty());
         for results in [typical(), typical(), hostile()] {
             History::record(&folder, &results).unwrap();
         }
         assert_eq!(fs_err::read_dir(&folder).unwrap().count(), 2);
-        assert!(History::read(&folder).unwrap().trends(&typical()).is_none(), "another matrix's run is no history");
+        assert!(History::read(&folder, &typical()).unwrap().trends.is_none(), "another matrix's run is no history");
         for (text, said) in
             [("{\"hist", "EOF"), ("{\"history\": 2, \"timings\": 0}", "upgrade matrix"), ("{}", "not a history")]
         {
             fs_err::write(folder.join("odd.json"), text).unwrap();
-            let error = format!("{:#}", History::read(&folder).err().unwrap());
+            let error = format!("{:#}", History::list(&folder).err().unwrap());
             assert!(error.contains("odd.json") && error.contains(said), "{error}");
         }
     }

@@ -85,14 +85,38 @@ impl Record {
         record
     }
 
+    /// Of a file whose heading has been checked.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Version {
-            history: Option<u32>,
-        }
-        let text = encoding_rs::UTF_8.decode(bytes).0;
-        match serde_json::from_str::<Version>(&text)?.history {
-            Some(VERSION) => Ok(serde_json::from_str(&text)?),
+        Ok(serde_json::from_str(&encoding_rs::UTF_8.decode(bytes).0)?)
+    }
+
+    pub fn heading(&self) -> Heading {
+        let (name, started, plan) = (self.name.clone(), self.started.clone(), self.plan.clone());
+        Heading { history: Some(self.history), name, started, plan, shard: self.shard }
+    }
+
+    /// The date, in UTC.
+    pub fn night(&self) -> String {
+        self.started.chars().take(10).collect()
+    }
+}
+
+/// The fields that say which run a record is of.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Heading {
+    history: Option<u32>,
+    pub name: String,
+    pub started: String,
+    plan: String,
+    shard: Option<u32>,
+}
+
+impl Heading {
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let heading: Self = serde_json::from_str(&encoding_rs::UTF_8.decode(bytes).0)?;
+        match heading.history {
+            Some(VERSION) => Ok(heading),
             Some(other) => bail!("it has version {other}, and this release reads {VERSION}: upgrade matrix"),
             None => bail!("it is not a history file: move it out of the folder"),
         }
@@ -105,10 +129,5 @@ impl Record {
         let parts = [safe(&self.started, 32), safe(&self.name, 64), safe(&self.plan, 8), shard];
         let stem = parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-");
         format!("{}.json", if stem.is_empty() { "run" } else { &stem })
-    }
-
-    /// The date, in UTC.
-    pub fn night(&self) -> String {
-        self.started.chars().take(10).collect()
     }
 }

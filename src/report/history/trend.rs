@@ -11,15 +11,19 @@ use crate::{
     toolchain::Toolkit,
 };
 use serde::Serialize;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 /// The most runs whose median is the level that a time is held against.
 const LEVEL_RUNS: usize = 5;
+
+/// The most times that are plotted. A page of more would not open; those that stepped come first.
+const MOST_POINTS: usize = 300_000;
 
 pub struct Trends {
     /// Each run's date, oldest first.
     pub nights: Vec<String>,
     pub charts: Vec<Chart>,
+    pub charts_not_shown: usize,
     /// Newest first.
     pub events: Vec<Event>,
 }
@@ -51,138 +55,167 @@ pub struct Event {
     run: usize,
 }
 
-impl Event {
-    fn new(records: &[&Record], run: usize, toolkit: Toolkit, (label, tone): (&str, Tone), text: String) -> Self {
-        let record = records[run];
+/// One time. Ten million of these are in memory at once.
+#[derive(Clone, Copy)]
+struct Point {
+    run: u32,
+    /// A place in [`Tracker::nvccs`].
+    nvcc: u32,
+    ms: f64,
+}
+
+#[derive(Default)]
+struct Series {
+    points: Vec<Point>,
+    /// The measurement that the last point is of.
+    last: String,
+}
+
+/// Takes in runs, oldest first, and keeps what the trends need of them.
+#[derive(Default)]
+pub struct Tracker {
+    /// Each run's night and commit.
+    runs: Vec<(String, String)>,
+    /// By benchmark, build, device and GPU, joined by NUL.
+    charts: HashMap<String, BTreeMap<Toolkit, Series>>,
+    nvccs: Vec<String>,
+    /// Whether each cell worked when it last had a verdict.
+    worked: HashMap<String, BTreeMap<Toolkit, bool>>,
+    events: Vec<Event>,
+}
+
+impl Tracker {
+    pub fn add(&mut self, record: &Record) {
         let commit =
             record.commit.as_ref().map_or("unknown".to_owned(), |it| provenance::short_commit(it, record.dirty));
-        Self { night: record.night(), commit, toolkit, label: label.to_owned(), tone, text, run }
-    }
-}
-
-type Point<'a> = (usize, &'a Timing);
-
-impl Trends {
-    /// `records` are oldest first.
-    pub fn of(records: &[&Record], threshold_percent: f64) -> Self {
-        let mut series: BTreeMap<_, BTreeMap<Toolkit, Vec<Point>>> = BTreeMap::new();
-        for (run, record) in records.iter().enumerate() {
-            for timing in &record.timings {
-                let chart =
-                    series.entry((&timing.benchmark, &timing.built_with, &timing.device, &timing.gpu)).or_default();
-                let points = chart.entry(timing.toolkit).or_default();
-                // `matrix bench` and the merge that follows it both record the same measurement.
-                let repeated = |(_, last): &Point| last.series == timing.series && last.median_ms == timing.median_ms;
-                if timing.series.is_empty() || !points.last().is_some_and(repeated) {
-                    points.push((run, timing));
-                }
+        let run = self.runs.len();
+        self.runs.push((record.night(), commit));
+        for Timing { benchmark, built_with, toolkit, nvcc, gpu, device, series, median_ms } in &record.timings {
+            let known = self.nvccs.iter().rposition(|known| known == nvcc);
+            let nvcc = known.unwrap_or_else(|| (self.nvccs.len(), self.nvccs.push(nvcc.clone())).0) as u32;
+            let chart =
+                self.charts.entry([benchmark, built_with, device, gpu].map(String::as_str).join("\0")).or_default();
+            let Series { points, last } = chart.entry(*toolkit).or_default();
+            // `matrix bench` and the merge that follows it both record the same measurement.
+            if series.is_empty() || last != series || points.last().is_none_or(|point| point.ms != *median_ms) {
+                points.push(Point { run: run as u32, nvcc, ms: *median_ms });
+                last.clone_from(series);
             }
         }
+        self.add_breaks(run, record);
+    }
 
-        let mut events = breaks(records);
-        let mut charts = vec![];
-        for ((benchmark, built_with, device, gpu), toolkits) in series {
-            let mut lines = vec![];
-            let mut older: &[Point] = &[];
-            for (&toolkit, points) in &toolkits {
+    fn event(&self, run: usize, toolkit: Toolkit, (label, tone): (&str, Tone), text: String) -> Event {
+        let (night, commit) = self.runs[run].clone();
+        Event { night, commit, toolkit, label: label.to_owned(), tone, text, run }
+    }
+
+    /// A break begins where a cell last seen working is broken, or where a new toolkit breaks what the one before built.
+    fn add_breaks(&mut self, run: usize, record: &Record) {
+        let broken = || record.broken.iter().flat_map(|(why, cells)| each(cells).map(move |cell| (why, cell)));
+        let latest = |(lane, toolkit): (&str, Toolkit)| self.worked.get(lane)?.range(..=toolkit).next_back();
+        let began = broken().filter(|(_, cell)| latest(*cell).is_some_and(|(_, worked)| *worked));
+        let mended = each(&record.working).filter(|cell| latest(*cell) == Some((&cell.1, &false)));
+        let mut events = vec![];
+        for ((toolkit, why), lanes) in grouped(began.map(|(why, (lane, toolkit))| ((toolkit, why), lane))) {
+            let text = format!("{} {}: {}.", sentence(why), count(lanes.len(), "cell"), list(&lanes, 3));
+            events.push(self.event(run, toolkit, ("broke", Tone::Bad), text));
+        }
+        for (toolkit, lanes) in grouped(mended.map(|(lane, toolkit)| (toolkit, lane))) {
+            let text = format!("{}: {}.", count(lanes.len(), "cell"), list(&lanes, 3));
+            events.push(self.event(run, toolkit, ("mended", Tone::Ok), text));
+        }
+        self.events.extend(events);
+        let verdicts = broken().map(|(_, cell)| (cell, false)).chain(each(&record.working).map(|cell| (cell, true)));
+        for ((lane, toolkit), worked) in verdicts {
+            self.worked.entry(lane.to_owned()).or_default().insert(toolkit, worked);
+        }
+    }
+
+    pub fn trends(mut self, threshold_percent: f64) -> Trends {
+        let (mut events, mut stepped) = (std::mem::take(&mut self.events), vec![]);
+        for (key, toolkits) in BTreeMap::from_iter(&self.charts) {
+            let [benchmark, built_with, device, gpu] = Vec::from_iter(key.splitn(4, '\0'))[..] else { continue };
+            let (mut older, mut lines) = (None, vec![]);
+            for (&toolkit, Series { points, .. }) in toolkits {
                 // A toolkit that joins later starts from the level that the one before it had until then.
-                let lead_in = &older[..older.partition_point(|(run, _)| *run < points[0].0)];
-                let steps = steps(lead_in, points, threshold_percent);
-                for step in &steps {
-                    let (label, tone) = if step.percent > 0.0 { ("slower", Tone::Bad) } else { ("faster", Tone::Ok) };
+                let (before, earlier): (_, &[Point]) = older.unwrap_or((toolkit, &[]));
+                let steps =
+                    steps(&earlier[..earlier.partition_point(|it| it.run < points[0].run)], points, threshold_percent);
+                for Step { at, after, level, percent, confirmed } in &steps {
+                    let toolchain = match [after, at].map(|point| &self.nvccs[point.nvcc as usize]) {
+                        _ if after.run < points[0].run => format!(" The toolkit is new, and is held against {before}."),
+                        [old, new] if old != new => format!(" nvcc went from {old} to {new}."),
+                        _ => String::new(),
+                    };
+                    let (from, to) = (milliseconds(*level), milliseconds(at.ms));
+                    let text = format!(
+                        "{benchmark} ({built_with}) {percent:+.1}%, from {from} to {to}, on {device}.{toolchain}"
+                    );
+                    let (label, tone) = if *percent > 0.0 { ("slower", Tone::Bad) } else { ("faster", Tone::Ok) };
                     let unsure = format!("{label}, unconfirmed");
-                    let label = if step.confirmed { (label, tone) } else { (unsure.as_str(), Tone::Warn) };
-                    events.push(Event::new(records, step.at.0, toolkit, label, step.describe()));
+                    let label = if *confirmed { (label, tone) } else { (unsure.as_str(), Tone::Warn) };
+                    events.push(self.event(at.run as usize, toolkit, label, text));
                 }
-                lines.push(Line {
-                    toolkit,
-                    points: points.iter().map(|(run, timing)| (*run, timing.median_ms)).collect(),
-                    steps: steps.iter().map(|step| step.at.0).collect(),
-                });
-                older = points;
+                lines.push((toolkit, points, Vec::from_iter(steps.iter().map(|step| step.at.run as usize))));
+                older = Some((toolkit, points));
             }
-            let place = format!("{built_with} · {device} · {}", cut(gpu, 13));
-            charts.push(Chart { benchmark: benchmark.clone(), place, lines });
+            stepped.push((benchmark, format!("{built_with} · {device} · {}", cut(gpu, 13)), lines));
+        }
+        stepped.sort_by_key(|(.., lines)| lines.iter().all(|(.., steps)| steps.is_empty()));
+        let (mut charts, mut plotted, all) = (vec![], 0, stepped.len());
+        for (benchmark, place, lines) in stepped {
+            plotted += lines.iter().map(|(_, points, _)| points.len()).sum::<usize>();
+            if plotted > MOST_POINTS {
+                break;
+            }
+            let line = |(toolkit, points, steps): (_, &Vec<Point>, _)| Line {
+                toolkit,
+                points: points.iter().map(|point| (point.run as usize, point.ms)).collect(),
+                steps,
+            };
+            charts.push(Chart { benchmark: benchmark.to_owned(), place, lines: lines.into_iter().map(line).collect() });
         }
         events.sort_by_key(|event| std::cmp::Reverse(event.run));
-        Self { nights: records.iter().map(|record| record.night()).collect(), charts, events }
+        let nights = self.runs.into_iter().map(|(night, _)| night).collect();
+        Trends { nights, charts_not_shown: all - charts.len(), charts, events }
     }
 }
 
-struct Step<'a> {
-    at: Point<'a>,
-    before: &'a Timing,
+struct Step {
+    at: Point,
+    /// The last point of the level that it leaves.
+    after: Point,
     level: f64,
     percent: f64,
     /// The next run agreed. Otherwise this is the newest run.
     confirmed: bool,
 }
 
-impl Step<'_> {
-    fn describe(&self) -> String {
-        let (before, now) = (self.before, self.at.1);
-        let toolchain = match () {
-            _ if before.toolkit != now.toolkit => {
-                format!(" The toolkit is new, and is held against {}.", before.toolkit)
-            }
-            _ if before.nvcc != now.nvcc => format!(" nvcc went from {} to {}.", before.nvcc, now.nvcc),
-            _ => String::new(),
-        };
-        let (from, to) = (milliseconds(self.level), milliseconds(now.median_ms));
-        let what = format!("{} ({})", now.benchmark, now.built_with);
-        format!("{what} {:+.1}%, from {from} to {to}, on {}.{toolchain}", self.percent, now.device)
-    }
-}
-
 /// A step is a time beyond the threshold from the recent level, where the next run is beyond it on the same side.
 /// One run alone is a spike, and does not move the level.
-fn steps<'a>(lead_in: &[Point<'a>], points: &[Point<'a>], threshold_percent: f64) -> Vec<Step<'a>> {
-    let mut settled: Vec<&Timing> = lead_in.iter().map(|(_, timing)| *timing).collect();
-    let mut steps = vec![];
-    for (place, &(run, timing)) in points.iter().enumerate() {
-        if let Some(&before) = settled.last() {
-            let mut recent: Vec<f64> = settled.iter().rev().take(LEVEL_RUNS).map(|it| it.median_ms).collect();
+fn steps(lead_in: &[Point], points: &[Point], threshold_percent: f64) -> Vec<Step> {
+    let (mut settled, mut steps) = (lead_in.to_vec(), vec![]);
+    for (place, &at) in points.iter().enumerate() {
+        if let Some(&after) = settled.last() {
+            let mut recent: Vec<f64> = settled.iter().rev().take(LEVEL_RUNS).map(|it| it.ms).collect();
             recent.sort_by(f64::total_cmp);
             let level = recent[recent.len() / 2];
-            let moved = |timing: &Timing| 100.0 * (timing.median_ms / level - 1.0);
-            let (percent, next) = (moved(timing), points.get(place + 1).map(|(_, next)| moved(next)));
+            let moved = |point: &Point| 100.0 * (point.ms / level - 1.0);
+            let (percent, next) = (moved(&at), points.get(place + 1).map(moved));
             if percent.abs() > threshold_percent {
                 if next.is_some_and(|next| next * percent.signum() <= threshold_percent) {
                     continue;
                 }
-                steps.push(Step { at: (run, timing), before, level, percent, confirmed: next.is_some() });
+                steps.push(Step { at, after, level, percent, confirmed: next.is_some() });
                 settled.clear();
             }
         }
-        settled.push(timing);
+        settled.push(at);
     }
     steps
 }
 
 fn each(cells: &Cells) -> impl Iterator<Item = (&str, Toolkit)> {
     cells.iter().flat_map(|(lane, toolkits)| toolkits.iter().map(move |toolkit| (lane.as_str(), *toolkit)))
-}
-
-/// A break begins where a cell last seen working is broken, or where a new toolkit breaks what the one before built.
-fn breaks(records: &[&Record]) -> Vec<Event> {
-    let mut worked: BTreeMap<(&str, Toolkit), bool> = BTreeMap::new();
-    let mut events = vec![];
-    for (run, record) in records.iter().enumerate() {
-        let broken = || record.broken.iter().flat_map(|(why, cells)| each(cells).map(move |cell| (why, cell)));
-        let worked_before = |cell: &(&str, Toolkit)| {
-            worked.range(..=*cell).next_back().is_some_and(|((lane, _), worked)| *lane == cell.0 && *worked)
-        };
-        let began = broken().filter(|(_, cell)| worked_before(cell));
-        for ((toolkit, why), lanes) in grouped(began.map(|(why, (lane, toolkit))| ((toolkit, why), lane))) {
-            let text = format!("{} {}: {}.", sentence(why), count(lanes.len(), "cell"), list(&lanes, 3));
-            events.push(Event::new(records, run, toolkit, ("broke", Tone::Bad), text));
-        }
-        let mended = each(&record.working).filter(|cell| worked.get(cell) == Some(&false));
-        for (toolkit, lanes) in grouped(mended.map(|(lane, toolkit)| (toolkit, lane))) {
-            let text = format!("{}: {}.", count(lanes.len(), "cell"), list(&lanes, 3));
-            events.push(Event::new(records, run, toolkit, ("mended", Tone::Ok), text));
-        }
-        worked.extend(broken().map(|(_, cell)| (cell, false)).chain(each(&record.working).map(|cell| (cell, true))));
-    }
-    events
 }

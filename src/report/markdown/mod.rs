@@ -95,7 +95,7 @@ fn findings(results: &Results) -> String {
         let tried: String = cause.experiments.iter().map(|it| format!(" {}", prose(&sentence(it)))).collect();
         let details = [
             Some(prose(&finding.scope)),
-            cause.location.as_ref().map(|location| format!("At {}", code(&location.to_string()))),
+            finding.places.as_ref().map(|places| format!("At {}", code(places))),
             cause.first_error.as_ref().map(|error| format!("First message: {}", code(error))),
             finding.expected.as_ref().map(|expected| format!("Expected: {}", prose(expected))),
             cause.fix.as_ref().map(|fix| format!("**Fix:** {}", prose(fix))),

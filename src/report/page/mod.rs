@@ -50,7 +50,7 @@ fn render(results: &Results, history: &History, table: cells::Table) -> Result<S
         environment.add_template(name, source)?;
     }
 
-    let trends = history.trends(results);
+    let trends = &history.trends;
     let trusted = |text: &str| Value::from_safe_string(text.to_owned());
     environment.get_template("report.html")?.render(context! {
         style => trusted(&[STYLE, include_str!("report.css")].concat()),
@@ -90,7 +90,7 @@ mod tests {
         let runs = earlier.cells.iter_mut().filter_map(|cell| cell.run.as_mut());
         runs.flat_map(|run| &mut run.benchmarks).for_each(|benchmark| benchmark.median_ms *= 0.8);
         History::record(dir.path(), &earlier).unwrap();
-        html(results, &History::read(dir.path()).unwrap())
+        html(results, &History::read(dir.path(), results).unwrap())
     }
 
     #[test]

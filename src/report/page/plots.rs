@@ -85,6 +85,7 @@ pub struct Timeline<'a> {
     last: Option<&'a String>,
     events: &'a [Event],
     events_not_shown: usize,
+    charts_not_shown: usize,
     charts: Vec<Chart<'a>>,
 }
 
@@ -137,6 +138,7 @@ pub fn timeline(trends: &Trends) -> Timeline<'_> {
         last: trends.nights.last(),
         events,
         events_not_shown: older.len(),
+        charts_not_shown: trends.charts_not_shown,
         charts: charts.collect(),
     }
 }

@@ -99,8 +99,8 @@ fn show_finding(screen: &mut Screen, finding: &Finding) {
     let cause = finding.cause;
     screen.say("  ", &format!("[{}] {}", finding.label, cause.summary));
     screen.say("      in:   ", &finding.scope);
-    if let Some(location) = &cause.location {
-        screen.say("      at:   ", &location.to_string());
+    if let Some(places) = &finding.places {
+        screen.say("      at:   ", places);
     }
     if let Some(expected) = &finding.expected {
         screen.say("      expected: ", expected);

@@ -1,7 +1,12 @@
-//! Whether results fail a run. Pure.
+//! Results, expectations and a baseline to the outcome. Pure.
 
-use crate::results::{Cell, Change, ChangeKind, Gate, Outcome, Results, RunStatus, Severity, Status};
-use std::collections::{BTreeMap, HashMap, HashSet};
+use crate::{
+    explain::symptom::Symptom,
+    inspect::diagnostics::is_echo,
+    results::{Cell, Change, ChangeKind, Diagnostic, Gate, Outcome, Results, Ruling, RunStatus, Severity, Status},
+    words::listed,
+};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 pub mod exit {
     pub const DONE: u8 = 0;
@@ -30,27 +35,87 @@ fn gates(gate: &Gate, trouble: &str) -> bool {
     }
 }
 
+/// How far a build must get to raise this. An error ends its file's compile, and hides those of later stages.
+fn stage(diagnostic: &Diagnostic) -> u8 {
+    match (diagnostic.tool.as_str(), Symptom::read(diagnostic)) {
+        ("cmake", _) => 0,
+        ("nvcc", _) => 1,
+        (_, Symptom::MissingHeader(_)) => 2,
+        _ if diagnostic.message.starts_with("#error") => 2,
+        ("edg", _) => 3,
+        ("ptxas", _) => 4,
+        ("nvlink", _) => 6,
+        ("ld", _) => 7,
+        _ => 5,
+    }
+}
+
+/// Whether `cell` has no break that `old` did not have, but for those that a break now mended had been hiding.
+fn has_nothing_new(cell: &Cell, old: &Cell) -> bool {
+    let Some(build) = &old.build else { return true };
+    if build.calls.is_none() {
+        return old.diagnostics().first().map(Symptom::read) == cell.diagnostics().first().map(Symptom::read);
+    }
+    let symptoms = |cell: &Cell| BTreeSet::from_iter(cell.diagnostics().iter().map(Symptom::read));
+    let (before, now) = (symptoms(old), symptoms(cell));
+    let mended: Vec<_> = old.diagnostics().iter().filter(|it| it.error && !now.contains(&Symptom::read(it))).collect();
+    let was_hidden = |new: &Diagnostic| {
+        mended.iter().any(|gone| match (stage(gone), stage(new)) {
+            _ if gone.unit.is_none() => true,
+            // The preprocessor stops at the first header that is missing.
+            (2, 2) => gone.unit == new.unit,
+            (earlier, later) => earlier < later && (gone.unit == new.unit || later >= 6),
+        })
+    };
+    let is_known =
+        |it: &Diagnostic| before.contains(&Symptom::read(it)) || was_hidden(it) || it.unit.is_some() && is_echo(it);
+    cell.diagnostics().iter().all(is_known) && (!now.is_empty() || before.is_empty())
+}
+
+/// Whether a build of this status counts against a run, where nothing is expected and there is no baseline.
+pub fn counts(gate: &Gate, status: &Status) -> bool {
+    gates(gate, &status.to_string())
+}
+
 /// With a baseline, only what is new since then fails the run.
-pub fn judge(results: &Results, baseline: Option<&Results>) -> Outcome {
+pub fn outcome(results: &Results, baseline: Option<&Results>) -> Outcome {
     let gate = &results.run.gate;
     let before: HashMap<&str, &Cell> =
         baseline.iter().flat_map(|known| &known.cells).map(|cell| (cell.id.as_str(), cell)).collect();
-    let first_error = |cell: &Cell| cell.diagnostics().first().map(super::symptom::Symptom::read);
     let is_old = |cell: &Cell| {
         before.get(cell.id.as_str()).is_some_and(|old| {
-            trouble(old) == trouble(cell) && (old.build.is_none() || first_error(old) == first_error(cell))
+            // A failed build hides its warnings.
+            let mended = old.status == Status::Fail && trouble(cell).is_some_and(|what| what == "warn");
+            mended || trouble(old) == trouble(cell) && has_nothing_new(cell, old)
         })
     };
     // By the exit code that each sentence calls for.
     let mut found: BTreeMap<(u8, String), Vec<&str>> = BTreeMap::new();
+    let mut rulings = BTreeMap::new();
     for cell in &results.cells {
-        let mut add = |code, what: String| found.entry((code, what)).or_default().push(&cell.id);
+        let mut rule = |ruling: Ruling| {
+            let worst = rulings.entry(cell.id.clone()).or_insert(ruling.clone());
+            *worst = ruling.min(worst.clone());
+        };
+        match (trouble(cell), cell.excuse()) {
+            (None, _) => {}
+            (Some(what), None) if gates(gate, &what) && is_old(cell) => rule(Ruling::Known),
+            (Some(what), Some(_)) if what != "warn" || gate.warnings => rule(Ruling::Expected),
+            _ => rule(Ruling::Tolerated),
+        }
+        let mut add = |code, what: String| {
+            found.entry((code, what)).or_default().push(&cell.id);
+            [(exit::GATED, Ruling::Fails), (exit::INCOMPLETE, Ruling::Incomplete)]
+                .into_iter()
+                .filter(|(own, _)| *own == code)
+                .for_each(|(_, ruling)| rule(ruling));
+        };
         let code = |gated| if gated { exit::GATED } else { exit::DONE };
-        match (trouble(cell), &cell.expected) {
+        match (trouble(cell), cell.excuse()) {
             (Some(what), _) if what == "error" => add(exit::INCOMPLETE, "had an error, and so no verdict".into()),
             (Some(what), _) if what == "unavailable" => add(exit::INCOMPLETE, "could not be had".into()),
             (Some(what), None) if gates(gate, &what) && is_old(cell) => {
-                add(exit::DONE, format!("had status `{what}` in the baseline too"))
+                add(exit::DONE, format!("had status `{what}`, with nothing that the baseline did not have too"))
             }
             (Some(what), None) if gates(gate, &what) => add(exit::GATED, format!("had status `{what}`")),
             (what, Some(why)) if what.as_deref().is_none_or(|what| what == "warn" && !gate.warnings) => {
@@ -102,10 +167,13 @@ pub fn judge(results: &Results, baseline: Option<&Results>) -> Outcome {
     match &results.run.missing_shards[..] {
         [] => {}
         [one] => sentences.push((exit::INCOMPLETE, format!("Shard {one} is missing."))),
-        many => sentences.push((exit::INCOMPLETE, format!("Shards {} are missing.", super::listed(many)))),
+        many => sentences.push((exit::INCOMPLETE, format!("Shards {} are missing.", listed(many)))),
     }
     let whole = results.run.shard.is_none() && results.run.missing_shards.is_empty() && !results.run.interrupted;
-    if whole && !results.cells.is_empty() && results.cells.iter().all(|cell| cell.status == Status::Unsupported) {
+    if whole && results.cells.is_empty() && !results.run.timing_only {
+        sentences.push((exit::BAD_INPUT, "These results hold no cell.".into()));
+    } else if whole && !results.cells.is_empty() && results.cells.iter().all(|cell| cell.status == Status::Unsupported)
+    {
         sentences.push((exit::BAD_INPUT, "Nothing in this matrix can be built: every cell is unsupported.".into()));
     }
     if results.run.interrupted {
@@ -117,5 +185,8 @@ pub fn judge(results: &Results, baseline: Option<&Results>) -> Outcome {
     let texts = |failing: bool| {
         sentences.iter().filter(|(code, _)| (*code != exit::DONE) == failing).map(|(_, text)| text.clone()).collect()
     };
-    Outcome { exit_code, reasons: texts(true), notes: texts(false) }
+    Outcome { exit_code, reasons: texts(true), notes: texts(false), rulings }
 }
+
+#[cfg(test)]
+mod tests;

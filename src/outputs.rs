@@ -2,7 +2,7 @@
 //!
 //! A file is known by its content, so that the reports of every release count, wherever they were copied from.
 
-use crate::files;
+use crate::{files, text};
 use anyhow::{Result, ensure};
 use std::{io::Read, path::Path};
 
@@ -60,23 +60,27 @@ pub fn is_attachment(path: &Path) -> bool {
     hash.is_some_and(|hash| name.starts_with(&hash))
 }
 
-/// Rewrites a text that holds the user's own notes. Bytes that are not UTF-8, as a Windows-1252 editor saves them, pass
-/// through `edit` as characters of the last private plane, and come out as they were.
+/// Whether a run of any release wrote this file: a report, an attachment or a history record.
+pub fn is_output(path: &Path) -> bool {
+    let starts = |start: &[u8]| {
+        let mut found = vec![0; start.len()];
+        std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut found)).is_ok() && found == start
+    };
+    match path.file_name().and_then(|name| name.to_str()).unwrap_or_default() {
+        "results.json" | "report.md" | "report.html" | "junit.xml" | "cells.csv" | "timings.csv" => is_report(path),
+        "release-log.md" => is_report(&path.with_file_name("results.json")),
+        name if name.ends_with(".json") => starts(br#"{"history":1,"name":"#),
+        name => name.starts_with(files::PARTIAL) || is_attachment(path),
+    }
+}
+
+/// Rewrites a text that holds the user's own notes. Bytes that are not UTF-8, as a Windows-1252 editor saves them, come
+/// out as they were.
 pub fn edit_notes(path: &Path, edit: impl FnOnce(Option<&str>) -> String) -> std::io::Result<()> {
-    const ESCAPES: u32 = 0x10_FF00;
     let decode = |bytes: Vec<u8>| match encoding_rs::Encoding::for_bom(&bytes) {
         Some((encoding, _)) if encoding != encoding_rs::UTF_8 => encoding.decode(&bytes).0.into_owned(),
-        bom => (bytes[bom.map_or(0, |(_, length)| length)..].utf8_chunks())
-            .flat_map(|chunk| {
-                let escaped = chunk.invalid().iter().filter_map(|byte| char::from_u32(ESCAPES + u32::from(*byte)));
-                chunk.valid().chars().chain(escaped)
-            })
-            .collect(),
+        bom => text::decode(&bytes[bom.map_or(0, |(_, length)| length)..]),
     };
     let before = path.exists().then(|| fs_err::read(path)).transpose()?.map(decode);
-    let encode = |c: char| match u32::from(c).checked_sub(ESCAPES) {
-        Some(byte) => vec![byte as u8],
-        None => c.to_string().into_bytes(),
-    };
-    files::write_whole(path, &Vec::from_iter(edit(before.as_deref()).chars().flat_map(encode)))
+    files::write_whole(path, &text::encode(&edit(before.as_deref())))
 }

@@ -1,6 +1,6 @@
 //! Reads an nvcc command line as nvcc does.
 
-use crate::toolchain::Arch;
+use crate::{group::grouped, toolchain::Arch};
 use std::collections::BTreeSet;
 
 pub const ARCH: &[&str] = &["-arch", "--gpu-architecture"];
@@ -8,13 +8,16 @@ pub const CODE: &[&str] = &["-code", "--gpu-code"];
 pub const GENCODE: &[&str] = &["-gencode", "--generate-code"];
 pub const STD: &[&str] = &["-std", "--std"];
 pub const CCBIN: &[&str] = &["-ccbin", "--compiler-bindir"];
+pub const OPTIONS_FILE: &[&str] = &["-optf", "--options-file"];
+/// Variables that hold folders for `#include` to search.
+pub const SEARCH_PATHS: [&str; 3] = ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"];
 const INCLUDE: &[&str] = &["-I", "--include-path"];
 const SYSTEM_INCLUDE: &[&str] = &["-isystem", "--system-include"];
 const PRE_INCLUDE: &[&str] = &["-include", "--pre-include"];
 const FOR_HOST: &[&str] = &["-Xcompiler", "--compiler-options"];
 
 /// If `flags` starts with one of the options `names`: its value, and how many arguments it takes up.
-fn leading<'a>(flags: &'a [String], names: &[&str]) -> Option<(&'a str, usize)> {
+pub fn leading<'a>(flags: &'a [String], names: &[&str]) -> Option<(&'a str, usize)> {
     let flag = flags.first()?;
     names.iter().find_map(|name| match flag.strip_prefix(name)? {
         "" => Some((flags.get(1)?.as_str(), 2)),
@@ -68,8 +71,8 @@ pub fn for_host(flags: &[String], cpp: bool) -> Vec<String> {
     for (flag, names) in shared {
         host.extend(listed(flags, names).iter().map(|value| format!("{flag}{value}")));
     }
+    host.extend(listed(flags, PRE_INCLUDE).into_iter().flat_map(|header| ["-include".to_owned(), header]));
     if cpp {
-        host.extend(listed(flags, PRE_INCLUDE).into_iter().flat_map(|header| ["-include".to_owned(), header]));
         host.extend(values(flags, STD).last().map(|standard| format!("-std={standard}")));
     }
     host.extend(has(flags, &["-g", "--debug"]).then(|| "-g".to_owned()));
@@ -79,13 +82,33 @@ pub fn for_host(flags: &[String], cpp: bool) -> Vec<String> {
 
 /// The folders that `#include` searches, and the files that are included before any source.
 pub fn includes(flags: &[String]) -> (Vec<String>, Vec<String>) {
-    let host = for_host(flags, true);
+    let host = [for_host(flags, true), flags.to_vec()].concat();
     let attached = host
         .iter()
         .filter_map(|flag| ["-isystem", "-iquote", "-idirafter"].iter().find_map(|name| flag.strip_prefix(name)));
     let mut folders = [values(&host, INCLUDE), values(&host, &["-isystem", "-iquote", "-idirafter"])].concat();
     folders.extend(attached.filter(|folder| !folder.is_empty()).map(str::to_owned));
-    (folders, values(&host, PRE_INCLUDE))
+    let once = |names: Vec<String>| grouped(names.into_iter().map(|name| (name, ()))).into_iter().map(|(name, _)| name);
+    (once(folders).collect(), once(values(&host, PRE_INCLUDE)).collect())
+}
+
+/// The flags that ask for these archs beside `flags`.
+pub fn naming(archs: &[Arch], flags: &[String]) -> Vec<String> {
+    match archs {
+        // nvcc refuses -gencode beside -dlto.
+        [arch @ (Arch::Sm(..) | Arch::Compute(..))] if has(flags, &["-dlto", "--dlink-time-opt"]) => {
+            vec![format!("-arch={arch}")]
+        }
+        _ => archs.iter().flat_map(|arch| arch.flags()).collect(),
+    }
+}
+
+/// The parts of a flag that could be paths: `-I../a`, `--version-script=b`, `c,d`. A macro's value is none.
+pub fn paths_in(flag: &str) -> impl Iterator<Item = &str> {
+    let attached = ["-I", "-L", "-isystem", "-iquote", "-idirafter"];
+    let parts = flag.split([',', '=', '"']).filter(|_| !flag.starts_with("-D"));
+    let parts = parts.map(move |part| attached.iter().find_map(|name| part.strip_prefix(name)).unwrap_or(part));
+    parts.filter(|part| !part.is_empty() && !part.starts_with('-'))
 }
 
 /// What a command line asks nvcc to generate.

@@ -1,52 +1,14 @@
-//! What a toolkit refuses before any build, and what a failed build says about the environment.
+//! What a failed build says of its environment: a library, a program or a file that it was not given.
 
-use super::{Order, flags, verify::Evidence};
+use super::Config;
 use crate::{
+    call::{Completed, flags},
     engine::Kind,
-    results::{Cause, CauseKind, Coordinates, Diagnostic, Fingerprint},
-    toolchain::{Standard, libraries},
+    results::Diagnostic,
+    toolchain::libraries,
 };
 use regex::Regex;
 use std::sync::LazyLock;
-
-/// Why this toolkit cannot build this cell at all. These come from running it, so they are proven.
-pub fn refusal(at: &Coordinates, fingerprint: &Fingerprint, guard_overridden: bool) -> Option<Cause> {
-    let toolkit = at.toolkit;
-    let standard = at.variant.get("std").and_then(|name| name.parse::<Standard>().ok());
-    let cause = if let Some(message) = fingerprint.refusal.as_ref().filter(|_| !guard_overridden) {
-        let (family, newest) =
-            (at.compiler.family, fingerprint.newest(at.compiler.family).filter(|newest| *newest < at.compiler.major));
-        let cause = match newest {
-            Some(newest) => Cause::new(CauseKind::CompilerUnsupported, format!("The version guard of CUDA {toolkit} refuses {}: it admits {family} up to {newest}.", at.compiler))
-                .fix(format!("Use {family}-{newest} or a newer toolkit; -allow-unsupported-compiler lifts the guard at your own risk.")),
-            None => Cause::new(CauseKind::CompilerUnsupported, format!("The version guard of CUDA {toolkit} refuses {}: {message}", at.compiler)),
-        };
-        Cause { first_error: Some(message.clone()), ..cause }
-    } else if !fingerprint.has_arch(at.arch) {
-        let (oldest, newest) = (fingerprint.archs.first()?, fingerprint.archs.last()?);
-        let (how, fix) = match at.arch.real() {
-            arch if arch < *oldest => (
-                format!("the oldest arch there is {oldest}"),
-                format!("Use {oldest} or newer, and keep an older toolkit for {} GPUs.", at.arch),
-            ),
-            arch if arch.number() > newest.number() => (
-                format!("the newest arch there is {newest}"),
-                format!("Use a newer toolkit for {}, or ship PTX of an older arch.", at.arch),
-            ),
-            _ => (
-                "nvcc does not list it".into(),
-                format!("`matrix compat --arch {}` shows the toolkits that have it.", at.arch),
-            ),
-        };
-        Cause::new(CauseKind::ArchUnsupported, format!("CUDA {toolkit} cannot build for {}: {how}.", at.arch)).fix(fix)
-    } else {
-        let standard = standard
-            .filter(|standard| !fingerprint.standards.is_empty() && !fingerprint.standards.contains(standard))?;
-        Cause::new(CauseKind::Dialect, format!("CUDA {toolkit} cannot build with -std={standard}."))
-            .fix(format!("Use {} or a newer toolkit.", fingerprint.standards.last()?))
-    };
-    Some(Cause { proven: true, ..cause })
-}
 
 /// The header that a diagnostic says is missing.
 pub fn missing_header(diagnostic: &Diagnostic) -> Option<&str> {
@@ -86,7 +48,40 @@ const THIRD_PARTY: [(&str, &str); 22] = [
 const NOT_IN_WHEELS: [&str; 2] = ["nvfunctional", "-lculibos"];
 
 /// If a build failed for want of something that it was not given: what, and the line that would provide it.
-pub(super) fn unavailable(order: &Order, evidence: &Evidence, diagnostics: &[Diagnostic], log: &str) -> Option<String> {
+pub(super) fn lacking(config: &Config, calls: &[Completed], first: Option<&Diagnostic>, log: &str) -> Option<String> {
+    not_copied(config, calls, first, log).or_else(|| not_installed(config, calls, first, log))
+}
+
+/// A file that the user has, and that the copy of their project leaves out.
+fn not_copied(config: &Config, calls: &[Completed], first: Option<&Diagnostic>, log: &str) -> Option<String> {
+    static ABSENT: LazyLock<Regex> = LazyLock::new(|| {
+        let forms = [
+            r"No rule to make target [`']([^']+)'",
+            r"([^\s'`:]+)'?: No such file or directory",
+            r"cannot (?:find|open) ([^\s:]+)",
+            r#"Cannot find source file:\s+(\S+)|given source\s+"([^"]+)"\s+which\s+is\s+not"#,
+        ];
+        Regex::new(&forms.join("|")).expect("the patterns are valid")
+    });
+    let snapshot = config.snapshot;
+    let Some(first) = first.filter(|first| first.tool != "cmake") else {
+        if log.contains("not a git repository") && snapshot.is_in_repository() {
+            return Some("The build asks git about the project, and the copy that it runs in leaves out `.git`. Give the build its version in another way, as through `env`.".into());
+        }
+        let mut named = ABSENT.captures_iter(log).filter_map(|found| found.iter().skip(1).flatten().next());
+        return named.find_map(|name| snapshot.why_left_out(&snapshot.folder(), name.as_str()));
+    };
+    let call = &calls.iter().find(|call| call.failed() && Some(call.unit()) == first.unit)?.call;
+    let named = ABSENT.captures(&first.message).and_then(|found| found.iter().skip(1).flatten().next());
+    let name = missing_header(first).or(named.map(|name| name.as_str()))?;
+    let beside = first.at.as_ref().and_then(|at| snapshot.folder_of(&at.file));
+    let mut folders = beside.into_iter().chain(flags::includes(&call.arguments).0).chain([".".into()]);
+    folders.find_map(|folder| {
+        snapshot.why_left_out(&call.folder, &std::path::Path::new(&folder).join(name).to_string_lossy())
+    })
+}
+
+fn not_installed(config: &Config, calls: &[Completed], first: Option<&Diagnostic>, log: &str) -> Option<String> {
     static TOOL: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?m)^(?:\S*sh: (?:line )?[0-9]+|g?make\S*): ([\w.+-]+): (?:(?:[Cc]ommand )?not found|No such file or directory)$").unwrap()
     });
@@ -94,21 +89,21 @@ pub(super) fn unavailable(order: &Order, evidence: &Evidence, diagnostics: &[Dia
         Regex::new(r#"CUDA::([A-Za-z]+)|Could NOT find (\w+)|package configuration file provided by\s+"(\w+)""#)
             .unwrap()
     });
-    let provision = &order.ready.provision;
+    let provision = &config.toolchain.provision;
     let library = |what: &str, name: &str| {
         let lacking = provision.libraries.as_ref().is_some_and(|held| !held.contains(name));
         lacking.then(|| format!("{what} is part of the toolkit's {name}, which this target was not given. Add libraries = [\"{name}\"] to it."))
     };
     let package = |what: &str, name: &str| {
         let name =
-            if order.engine == Kind::Local { format!("\"{name}\"") } else { "the distro's package for it".into() };
+            if config.engine == Kind::Local { format!("\"{name}\"") } else { "the distro's package for it".into() };
         Some(format!("{what} is not in the cell's environment. Add packages = [{name}] to the target."))
     };
     let gap = |name: &str| {
         let from_wheels = provision.toolkit_origin.contains("wheels") && NOT_IN_WHEELS.contains(&name);
         from_wheels.then(|| format!("NVIDIA's wheels leave out {name}, which a stock toolkit has. Use --engine docker or an installed toolkit."))
     };
-    let Some(first) = diagnostics.iter().find(|diagnostic| diagnostic.error) else {
+    let Some(first) = first else {
         let tool = TOOL.captures(log)?.get(1)?.as_str();
         return package(&format!("The program `{tool}`"), tool).filter(|_| !log.contains("No rule to make target"));
     };
@@ -133,7 +128,7 @@ pub(super) fn unavailable(order: &Order, evidence: &Evidence, diagnostics: &[Dia
             }),
             None if file.starts_with("cu") || file.starts_with("nv") => gap(&what),
             // The project looks in a folder of its own, so it was to build this library itself.
-            None if links_from_own_folder(evidence) => None,
+            None if links_from_own_folder(calls) => None,
             None => package(&what, if file == "z" { "zlib" } else { file }),
         };
     }
@@ -151,9 +146,8 @@ pub(super) fn unavailable(order: &Order, evidence: &Evidence, diagnostics: &[Dia
     }
 }
 
-fn links_from_own_folder(evidence: &Evidence) -> bool {
-    let calls = evidence.nvcc_calls.iter().chain(&evidence.host_calls);
-    let mut folders = calls.flat_map(|call| {
+fn links_from_own_folder(calls: &[Completed]) -> bool {
+    let mut folders = calls.iter().flat_map(|Completed { call, .. }| {
         let joined = call.arguments.iter().filter_map(|argument| argument.strip_prefix("-L")).map(str::to_owned);
         joined.chain(flags::values(&call.arguments, &["-L", "--library-path"]))
     });

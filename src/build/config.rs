@@ -1,0 +1,86 @@
+//! One target with one toolchain and one set of flags: all that a build depends on, but the arch.
+
+use super::Snapshot;
+use crate::{
+    call::{WORK, flags},
+    engine::{Kind, Script},
+    probe::ProbedToolchain,
+    results::Coordinates,
+    spec::{Recipe, Target},
+};
+use std::{collections::BTreeMap, rc::Rc};
+
+pub struct Config<'a> {
+    pub target: &'a Target,
+    pub snapshot: &'a Snapshot,
+    pub toolchain: Rc<ProbedToolchain>,
+    pub engine: Kind,
+    /// The target's, the flag set's and the standard's, with their placeholders.
+    pub flags: Vec<String>,
+}
+
+/// Each list overrides the standard of those before it.
+pub fn join_flags(lists: impl IntoIterator<Item = Vec<String>>) -> Vec<String> {
+    lists.into_iter().fold(vec![], |joined, later| {
+        // nvcc warns of a second -std.
+        let names_one = !flags::values(&later, flags::STD).is_empty();
+        [if names_one { flags::take(&joined, flags::STD).1 } else { joined }, later].concat()
+    })
+}
+
+pub fn fill(text: &str, at: &Coordinates) -> String {
+    text.replace("{arch}", &at.arch.to_string())
+        .replace("{arch_number}", &at.arch.bare())
+        .replace("{toolkit}", &at.toolkit.to_string())
+}
+
+impl Config<'_> {
+    pub fn is_project(&self) -> bool {
+        matches!(self.target.recipe, Recipe::Command { .. })
+    }
+
+    /// Whether its programs are kept, to be run.
+    pub(super) fn is_runnable(&self) -> bool {
+        self.snapshot.is_runnable(self.target)
+    }
+
+    pub(super) fn allows_any_compiler(&self) -> bool {
+        let in_project = match &self.target.recipe {
+            Recipe::Command { command, .. } => {
+                self.snapshot.found.allows_any_compiler || flags::allows_any_compiler(command)
+            }
+            Recipe::Sources { .. } => false,
+        };
+        in_project || self.flags.iter().chain(self.target.env.values()).any(|text| flags::allows_any_compiler(text))
+    }
+
+    /// The toolchain's environment, then `defaults`, then the target's.
+    pub(super) fn env(&self, defaults: BTreeMap<String, String>) -> BTreeMap<String, String> {
+        let mut env = self.toolchain.provision.script("", self.target.timeout).env;
+        env.extend(defaults);
+        if self.snapshot.found.uses_bench_header {
+            env.entry("CPATH".into())
+                .and_modify(|path| path.push(':'))
+                .or_default()
+                .push_str(&format!("{WORK}/include"));
+        }
+        for (name, value) in &self.target.env {
+            let value = self.snapshot.localise_variable(name, value);
+            // A search path is added to, or the cell's own nvcc would drop off it.
+            let value = match env.get(name).filter(|_| name.ends_with("PATH")) {
+                Some(ours) => format!("{ours}:{}", value.replace("${PATH}", "").replace("$PATH", "").trim_matches(':')),
+                None => value,
+            };
+            env.insert(name.clone(), value);
+        }
+        // nvcc passes this on to ptxas, whose figures are the only record of spills.
+        env.entry("PTXAS_FLAGS".into()).or_default().push_str(" -v");
+        env
+    }
+
+    /// For the workspace at `root`.
+    pub(super) fn script(&self, text: String, env: &BTreeMap<String, String>, root: &str) -> Script {
+        let env = env.iter().map(|(name, value)| (name.clone(), value.replace(WORK, root))).collect();
+        Script { text, env, timeout: self.target.timeout }
+    }
+}

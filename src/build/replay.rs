@@ -1,0 +1,153 @@
+//! Runs one call of a cell again, with one thing changed or with nothing.
+
+use super::{
+    Builds, Config, Record,
+    project::{self, Kept, Project},
+    sources,
+    tree::Tree,
+};
+use crate::{
+    call::{Completed, Phase, Request, Steering, WORK},
+    engine::{Attempt, Exit, Trouble},
+    files,
+    inspect::{self, File, names, ptxas},
+    results::{Coordinates, Diagnostic, Observed, Status},
+};
+use serde::{Deserialize, Serialize};
+use std::{collections::BTreeSet, rc::Rc};
+
+/// A cell as it was built.
+pub struct Replay<'a> {
+    builds: &'a Builds,
+    pub config: Config<'a>,
+    pub at: Coordinates,
+    pub record: Record,
+    project: Option<Rc<Kept>>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Replayed {
+    /// Of the call alone, if there was one.
+    pub status: Status,
+    /// Its errors or, if it has none, its warnings.
+    pub diagnostics: Vec<Diagnostic>,
+    /// What a compile's object holds.
+    pub observed: Option<Observed>,
+}
+
+impl Replayed {
+    fn of_record(record: &Record) -> Self {
+        let diagnostics = record.build.iter().flat_map(|build| &build.diagnostics).cloned().collect();
+        Self { status: record.status.clone(), diagnostics, observed: None }
+    }
+
+    fn of_call(call: &Completed) -> Self {
+        let diagnostics: Vec<_> = call.diagnostics.iter().filter(|it| it.error == call.failed()).cloned().collect();
+        let exit = Exit { code: call.outcome.code, log: call.log.clone(), seconds: 0.0 };
+        let status = match call.failed() {
+            true if exit.spurious().is_some() => Status::Error,
+            true => Status::Fail,
+            false if diagnostics.is_empty() => Status::Pass,
+            false => Status::Warn,
+        };
+        Self { status, diagnostics, observed: None }
+    }
+}
+
+impl Builds {
+    /// Builds the cell again if this run no longer has it; its compiles are then in the cache.
+    pub async fn replay<'a>(&'a self, config: Config<'a>, at: &Coordinates) -> Attempt<Replay<'a>> {
+        let (record, project) = match config.is_project() {
+            true => project::kept(self, &config, at).await.map(|kept| (kept.record.clone(), Some(kept)))?,
+            false => (self.cell(&config, at).await?, None),
+        };
+        Ok(Replay { builds: self, config, at: at.clone(), record, project })
+    }
+}
+
+impl Replay<'_> {
+    /// What a compile of this cell made.
+    pub fn object(&self, call: &Completed) -> Option<File> {
+        Some(File::read("", &self.builds.cache.blobs().get(call.outcome.object.as_ref()?)?))
+    }
+
+    /// The sources whose objects define or use the symbol of this readable name.
+    pub fn sources_with(&self, symbol: &str) -> BTreeSet<String> {
+        let has = |file: File| file.symbols.iter().any(|(name, _)| names::readable(name) == symbol);
+        let calls = self.record.calls.iter().filter(|call| self.object(call).is_some_and(has));
+        calls.filter_map(|call| call.call.product().source).collect()
+    }
+
+    /// Really runs `call` again as it was or, if there is none, the command. A run that has been repeated once is not
+    /// repeated each time that the cache serves it.
+    pub async fn control(&self, call: Option<&Completed>) -> Attempt<Replayed> {
+        let Some(call) = call else { return Ok(Replayed::of_record(&self.rebuild(&Steering::default()).await?)) };
+        let replayed = self.remembered(&("control", &call.outcome.id, &call.call), self.run(call, None)).await?;
+        if (replayed.status == Status::Fail) != call.failed() && !self.config.is_project() {
+            sources::forget(self.builds, &self.config, &self.at);
+        }
+        Ok(replayed)
+    }
+
+    /// A compile is run alone. A link comes after the compiles that `change` is for, and the command runs if there is
+    /// no call: all other compiles then come from the cache.
+    pub async fn with(&self, call: Option<&Completed>, change: &Steering) -> Attempt<Replayed> {
+        let Some(call) = call else { return Ok(Replayed::of_record(&self.rebuild(change).await?)) };
+        let question = ("change", &call.outcome.id, &call.call, change, &self.config.snapshot.identity);
+        self.remembered(&question, self.run(call, Some(change))).await
+    }
+
+    async fn remembered(
+        &self,
+        question: &impl Serialize,
+        ask: impl Future<Output = Attempt<Replayed>>,
+    ) -> Attempt<Replayed> {
+        let key = files::hash_json(&(crate::BUILD_ID, question));
+        let turn = self.builds.cache.turn(&key);
+        let _alone = turn.lock().await;
+        if let Some((replayed, _)) = self.builds.cache.get(&key) {
+            return Ok(replayed);
+        }
+        let replayed = Box::pin(ask).await?;
+        if replayed.status == Status::Error {
+            return Err(Trouble::Failed("a replay gave no verdict, for want of time, memory or disk space".into()));
+        }
+        self.builds.cache.put(&key, &replayed);
+        Ok(replayed)
+    }
+
+    async fn run(&self, original: &Completed, change: Option<&Steering>) -> Attempt<Replayed> {
+        if original.call.shape().phase != Phase::Compile {
+            // A link is never cached, so this is a real run too.
+            let record = self.rebuild(change.unwrap_or(&Steering::default())).await?;
+            let output = original.call.product().output;
+            let again = record.calls.iter().rfind(|call| call.call.product().output == output);
+            return Ok(again.map_or_else(|| Replayed::of_record(&record), Replayed::of_call));
+        }
+        let mut call = original.call.redirected(format!("{WORK}/parts/{:016x}.o", fastrand::u64(..)));
+        change.inspect(|change| drop(change.apply(&mut call)));
+        let request = Request { control: change.is_none(), ..Request::default() };
+        let completed = match &self.project {
+            Some(kept) => kept.tree.read().await.runner(self.builds, &self.config).run(call, request).await?,
+            None => {
+                let _open = self.builds.open.take(0).await;
+                let tree = Tree::open(self.builds, &self.config, &self.at).await?;
+                tree.runner(self.builds, &self.config).run(call, request).await?
+            }
+        };
+        if change.is_none() && completed.failed() != original.failed() {
+            original.outcome.key.iter().for_each(|key| self.builds.cache.remove(key));
+        }
+        let usages = ptxas::extract(&completed.log).0;
+        let observed = self.object(&completed).map(|file| inspect::observe(&[file], &usages, None).0);
+        Ok(Replayed { observed, ..Replayed::of_call(&completed) })
+    }
+
+    async fn rebuild(&self, change: &Steering) -> Attempt<Record> {
+        let at = &Coordinates { arch: change.arch.unwrap_or(self.at.arch), ..self.at.clone() };
+        let Some(kept) = &self.project else { return sources::steered(self.builds, &self.config, at, change).await };
+        let tree = kept.tree.write().await;
+        tree.reset(&self.config).await?;
+        Box::pin(Project { builds: self.builds, config: &self.config, at, tree: &tree, change }.build()).await
+    }
+}

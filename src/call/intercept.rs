@@ -1,0 +1,196 @@
+//! Takes over the compiler calls that a project's own command makes.
+
+use super::{
+    Call, Completed, Origin, Phase, Product, Request, Runner, Steering, Tool, depfile,
+    shape::split,
+    shell::{Shell, Via},
+};
+use crate::{
+    engine::{Attempt, Conversation, Exit, Input, Provision, Script, Trouble},
+    shell::{line, quote},
+    toolchain::Family,
+};
+use futures::{StreamExt, stream::FuturesUnordered};
+use std::{
+    cell::Cell,
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncWriteExt},
+    sync::mpsc::unbounded_channel,
+};
+
+/// To be run first by a script whose calls are to be taken over.
+pub const SETUP: &str = include_str!("setup.sh");
+const WATCHDOG: &str = "(read -r _ <calls/stop; kill -KILL 0) >/dev/null 2>&1 &\n";
+const FOR_EVER: Duration = Duration::from_hours(24 * 30);
+const TICK: Duration = Duration::from_millis(100);
+
+/// The programs that stand in for the compilers. In `shim/own` they are what `$CC` and `$CXX` name; in `shim/literal`,
+/// first on `PATH`, they catch a build that says `g++` outright.
+pub fn shims(root: &str, provision: &Provision, family: Family) -> Vec<Input> {
+    let shim = |path: String| {
+        let (tool, real) = match &path {
+            path if path.ends_with("nvcc") => ("nvcc", format!("{}/bin/nvcc", provision.cuda_home)),
+            path if path.ends_with("++") => ("cxx", provision.cxx.clone()),
+            _ => ("cc", provision.cc.clone()),
+        };
+        Input::text(&path, format!("#!/bin/sh\nwork={root} tool={tool} real={}\n. {root}/shim/shim.sh\n", quote(&real)))
+    };
+    let own = <[_; 2]>::from(family.drivers()).map(|name| format!("shim/own/{name}"));
+    let literal = ["gcc", "g++", "cc", "c++", "clang", "clang++"].map(|name| format!("shim/literal/{name}"));
+    let programs = own.into_iter().chain(literal).chain(["shim/nvcc".into()]).map(shim);
+    programs.chain([Input::text("shim/shim.sh", include_str!("shim.sh"))]).collect()
+}
+
+/// For a pass that only looks for further failures: tells the build that a failed call worked.
+#[derive(Default)]
+pub struct Faking {
+    /// What the build was seen to get over by itself, and must still see fail.
+    pub except: HashSet<Product>,
+}
+
+pub struct Interception<'a> {
+    pub runner: &'a Runner<'a>,
+    pub steerings: &'a [Steering],
+    pub faking: Option<Faking>,
+    /// Every compile is really run.
+    pub control: bool,
+}
+
+impl Interception<'_> {
+    /// Runs `script` and gives its calls in the order in which they ended. Time in which the build only waits for a
+    /// slot does not count towards its time-out.
+    pub async fn run(&self, script: &Script) -> Attempt<(Exit, Vec<Completed>)> {
+        let (runner, timed_out) = (self.runner, Cell::new(false));
+        let text = format!("{WATCHDOG}{SETUP}{}", script.text);
+        let bounded = Script { text, timeout: FOR_EVER, env: script.env.clone() };
+        let limit = async {
+            let mut spent = Duration::ZERO;
+            while spent < script.timeout {
+                tokio::time::sleep(TICK).await;
+                if runner.waiting.get() == 0 || runner.running.get() > 0 {
+                    spent += TICK;
+                }
+            }
+            timed_out.set(true);
+        };
+        let (mut exit, calls) = self.around(runner.workspace.run(&bounded), limit).await?;
+        exit.code = exit.code.filter(|_| !timed_out.get());
+        exit.log = runner.provision.scrub(&exit.log, runner.workspace.root());
+        Ok((exit, calls))
+    }
+
+    /// Serves the shims for as long as `work` goes on, or until `limit` ends.
+    pub async fn around<T>(
+        &self,
+        work: impl Future<Output = Attempt<T>>,
+        limit: impl Future<Output = ()>,
+    ) -> Attempt<(T, Vec<Completed>)> {
+        let lost = || Trouble::Transient("the link to the compilers' shims was lost".into());
+        let relay = self.runner.provision.script(include_str!("relay.sh"), FOR_EVER);
+        let Conversation { mut input, output } = self.runner.workspace.converse(&relay).await?;
+        let mut lines = output.lines();
+        lines.next_line().await?.ok_or_else(lost)?;
+        let (go, mut ready) = unbounded_channel::<String>();
+        let (mut shims, mut serving, mut calls) = (HashMap::new(), FuturesUnordered::new(), vec![]);
+        let (mut work, mut limit) = (std::pin::pin!(work), std::pin::pin!(limit));
+        let ended = loop {
+            tokio::select! {
+                ended = &mut work => break Some(ended?),
+                () = &mut limit => break None,
+                Some(name) = ready.recv() => {
+                    input.write_all(format!("{name}\n").as_bytes()).await?;
+                    input.flush().await?;
+                }
+                Some(served) = serving.next() => calls.extend(served?),
+                line = lines.next_line() => match line?.ok_or_else(lost)?.split_once(' ').ok_or_else(lost)? {
+                    (name, "new") => {
+                        let (tell, done) = unbounded_channel();
+                        shims.insert(name.to_owned(), tell);
+                        serving.push(Box::pin(self.serve(name.to_owned(), Via::Shim { name: name.to_owned(), go: go.clone(), done })));
+                    }
+                    (name, "done") => drop(shims.get(name).map(|tell| tell.send(()))),
+                    (name, _) => drop(shims.remove(name)),
+                },
+            }
+        };
+        let _ = input.shutdown().await;
+        drop((input, lines, shims, ready));
+        let ended = match ended {
+            Some(ended) => ended,
+            None => work.await?,
+        };
+        while let Some(served) = serving.next().await {
+            calls.extend(served?);
+        }
+        Ok((ended, calls))
+    }
+
+    /// A query is not recorded, nor a call that was split: its parts come as calls of their own.
+    async fn serve(&self, name: String, via: Via) -> Attempt<Option<Completed>> {
+        let Runner { workspace, provision, .. } = self.runner;
+        let mut shell =
+            Shell { workspace: *workspace, toolkit: &provision.cuda_home, folder: format!("calls/{name}"), via };
+        let told = shell.collect().await?;
+        let (arguments, environment) = (shell.text(&told, "arguments"), shell.text(&told, "environment"));
+        let mut fields = arguments.split_terminator('\0').map(str::to_owned);
+        let (Some(tool), Some(program), Some(folder)) = (fields.next(), fields.next(), fields.next()) else {
+            return Err(Trouble::Failed("a compiler call could not be recorded".into()));
+        };
+        let env = environment.split('\0').filter_map(|pair| pair.split_once('='));
+        let mut call = Call {
+            tool: [("nvcc", Tool::Nvcc), ("cc", Tool::Cc)].iter().find(|it| it.0 == tool).map_or(Tool::Cxx, |it| it.1),
+            arguments: fields.collect(),
+            folder,
+            env: env.map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
+        };
+        self.runner.spell_out(&mut shell, &mut call).await?;
+        let (mut steered, mut origin) = (call.clone(), Origin::default());
+        origin.dropped = self.steerings.iter().flat_map(|steering| steering.apply(&mut steered)).collect();
+        origin.literal = program.split_once("/shim/literal/").map(|(_, name)| name.to_owned());
+        let shape = steered.shape();
+        if shape.phase == Phase::Query {
+            let command = self.runner.command(steered.tool, &steered.arguments);
+            shell.send(&format!("exec {command} 8<&- 9<&-"), vec![]).await?;
+            return Ok(None);
+        }
+        if let Some((compiles, link)) = split(&steered).and(split(&call)) {
+            let again = |arguments: &Vec<String>| format!("\"$0\" {}", line(arguments));
+            let compiles: String =
+                compiles.iter().map(|part| format!("{} & parts=\"$parts $!\"\n", again(part))).collect();
+            let script = format!(
+                "unset NVCC_PREPEND_FLAGS NVCC_APPEND_FLAGS; parts= code=0\n{compiles}\
+                 for part in $parts; do wait $part || code=$?; done\n[ $code = 0 ] || exit $code\n{}\nexit",
+                link.as_ref().map_or(":".into(), again)
+            );
+            shell.send(&script, vec![]).await?;
+            return Ok(None);
+        }
+        // A link or a probe is short, and the rest of its build is waiting for it.
+        let weight = if shape.phase == Phase::Link || shape.probe { u64::MAX } else { 1 << 20 };
+        let request = Request { weight, control: self.control, ..Request::default() };
+        let mut completed = self.runner.complete(&mut shell, steered, request).await?;
+        let may_fake = |faking: &Faking| !shape.probe && !faking.except.contains(&completed.call.product());
+        let fake = shape.output.as_deref().filter(|_| completed.failed() && self.faking.as_ref().is_some_and(may_fake));
+        let ending = match fake {
+            Some(output) => self.placeholder(&completed.call, shape.phase, output) + "; exit 0",
+            None => format!("exit {}", completed.outcome.code.unwrap_or(125)),
+        };
+        shell.send(&format!("rm -rf \"$call\"; {ending}"), vec![]).await?;
+        completed.origin = Origin { faked: fake.is_some(), ..origin };
+        Ok(Some(completed))
+    }
+
+    /// An empty object, or a program that fails: whatever it was to generate is then not built on.
+    fn placeholder(&self, call: &Call, phase: Phase, output: &str) -> String {
+        let file = quote(output);
+        let rule = depfile::wanted(call, output).map(|path| format!("echo {file}: >{}; ", quote(&path)));
+        rule.unwrap_or_default()
+            + &match phase {
+                Phase::Link => format!("printf '#!/bin/sh\\nexit 1\\n' >{file}; chmod +x {file}"),
+                _ => format!("{} -x c -c /dev/null -o {file}", quote(&self.runner.provision.cc)),
+            }
+    }
+}

@@ -1,0 +1,14 @@
+# Shows a project's build the cell's toolchain through the shims, and sets the variables that builds look at.
+if [ ! -d cuda ]; then
+  mkdir -p cuda/bin
+  find "$CUDA_HOME/" -mindepth 1 -maxdepth 1 ! -name bin -exec ln -s -t cuda {} +
+  find "$CUDA_HOME/bin/" -mindepth 1 -maxdepth 1 ! -name nvcc -exec ln -s -t cuda/bin {} +
+  cp shim/nvcc cuda/bin/nvcc
+fi
+CC=$(echo "$MATRIX_WORK"/shim/own/*[!+]) CXX=$(echo "$MATRIX_WORK"/shim/own/*++)
+export CC CXX CUDA_HOME="$MATRIX_WORK/cuda"
+export PATH="$CUDA_HOME/bin:$MATRIX_WORK/shim/literal:$PATH" NVCC="$CUDA_HOME/bin/nvcc"
+export CUDACXX="$NVCC" CUDAHOSTCXX="$CXX" NVCC_CCBIN="$CXX"
+export CUDA_PATH="$CUDA_HOME" CUDA_ROOT="$CUDA_HOME" CUDAToolkit_ROOT="$CUDA_HOME" CUDA_TOOLKIT_ROOT_DIR="$CUDA_HOME"
+# Another compiler cache would hide calls, and a repository around the cache folder is not the project's.
+export CCACHE_DISABLE=1 SCCACHE_RECACHE=1 GIT_CEILING_DIRECTORIES="$MATRIX_WORK"
