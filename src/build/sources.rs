@@ -171,8 +171,8 @@ pub fn known(builds: &Builds, config: &Config, at: &Coordinates) -> Option<Recor
         kernels.map(|kernel| kernel.image.trim_start_matches("code/")).collect();
     let blobs = images.into_iter().chain(record.program.iter().map(|(_, blob)| blob.as_str()));
     let whole = blobs.into_iter().all(|name| builds.cache.blobs().get(name).is_some());
-    let compiles = if whole && cached { files(config).len() as u32 } else { 0 };
-    builds.cache.spared.update(|count| count + compiles);
+    let compiles = record.calls.iter().take(files(config).len()).filter(|_| whole && cached);
+    builds.cache.spared.borrow_mut().extend(compiles.map(|call| call.outcome.id.clone()));
     whole.then_some(Record { cached, ..record })
 }
 

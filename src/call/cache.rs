@@ -5,7 +5,7 @@ use crate::{engine::Store, files};
 use serde::{Serialize, de::DeserializeOwned};
 use std::{
     cell::{Cell, RefCell},
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     io,
     path::{Path, PathBuf},
     rc::Rc,
@@ -20,9 +20,9 @@ pub struct Cache {
     /// Otherwise it serves only what this run put in.
     trusts_earlier_runs: bool,
     under_way: RefCell<HashMap<String, Rc<Mutex<()>>>>,
-    /// How many compiles this run really ran, and how many an earlier run's spared it.
+    /// How many compiles this run really ran, and the ids of those that it took from earlier runs.
     pub compiled: Cell<u32>,
-    pub spared: Cell<u32>,
+    pub spared: RefCell<HashSet<String>>,
 }
 
 /// Also marks the file as lately used.

@@ -2,11 +2,11 @@
 # whatever makes this compile depend on more than the content of its files.
 (
   export LC_ALL=C
-  xargs -0r grep -ahiE '^[[:space:]]*#.*\([[:space:]]*[<"]|has_include' <"$call/reads" |
+  xargs -0r grep -D skip -ahiE '^[[:space:]]*#.*\([[:space:]]*[<"]|has_include' <"$call/reads" |
     grep -aoE '\([[:space:]]*[<"][^<>"]+[>"][[:space:]]*\)' | sed 's/[>"][[:space:]]*)$//; s|.*[<"/]||; s/.*/\t&\t/' |
     sort -u | tee "$call/out/asked" >>"$call/names"
   {
-    xargs -0r grep -alE '__(TIME|DATE|TIMESTAMP)__|\.incbin|#[[:space:]]*(el)?if.*__has_include[a-z_]* *\( *[A-Za-z_]' <"$call/users"
-    xargs -0r sh -c 'find -L "$@" -maxdepth 0 -type f -cnewer "$0"' "$call/started" <"$call/files"
+    xargs -0r grep -D skip -alE '__(TIME|DATE|TIMESTAMP)__|\.incbin|#[[:space:]]*(el)?if.*__has_include[a-z_]* *\( *[A-Za-z_]' <"$call/users"
+    xargs -0r sh -c 'find -L "$@" -maxdepth 0 ! -type d \( ! -type f -o -cnewer "$0" \)' "$call/started" <"$call/files"
   } >"$call/out/volatile"
 ) 2>/dev/null

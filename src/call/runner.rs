@@ -162,9 +162,7 @@ impl Runner<'_> {
                 (outcome, streams, false)
             }
         };
-        if shape.phase != Phase::Query && !shape.sources.is_empty() && !shape.probe && cached {
-            self.cache.spared.update(|count| count + 1);
-        }
+        self.cache.spared.borrow_mut().extend(cached.then(|| outcome.id.clone()));
         tracing::debug!(code = outcome.code, seconds = outcome.seconds, cached, "{call}");
         let log = self.provision.scrub(&String::from_utf8_lossy(&text::encode(&streams.concat())), WORK);
         let own = |file: &str| (self.own)(&call.resolve(&file.replace("$MATRIX_WORK", WORK)));

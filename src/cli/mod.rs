@@ -69,6 +69,12 @@ enum Command {
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
+    // Unoptimised, the nested futures of a run need more stack than a main thread has.
+    let worker = std::thread::Builder::new().stack_size(64 << 20).spawn(run_command_line);
+    worker.expect("a thread can be started").join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+fn run_command_line() -> ExitCode {
     let Cli { command, verbose } = Cli::parse();
     if verbose {
         progress::trace();

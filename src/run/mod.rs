@@ -38,7 +38,7 @@ pub struct Spent {
     pub explaining: f64,
     /// The compiles that were run, for the builds and for the explanations, and those that the cache had.
     pub compiled: [u32; 2],
-    pub cached: u32,
+    pub cached: usize,
 }
 
 pub type Events = Rc<dyn Fn(Event)>;
@@ -100,7 +100,7 @@ pub async fn run(
         let built = building.all(&planned).await?;
         let elapsed = || started.elapsed().as_secs_f64();
         let ready = host.toolchains.last_ready.get().map_or(0.0, |ready| (ready - started).as_secs_f64());
-        let (building, compiled, cached) = (elapsed(), builds.cache.compiled.get(), builds.cache.spared.get());
+        let (building, compiled, cached) = (elapsed(), builds.cache.compiled.get(), builds.cache.spared.borrow().len());
         cells.borrow_mut().sort_by(|a: &Cell, b| a.order().cmp(&b.order()));
         let scratch = host.store.scratch()?;
         let to_run: HashSet<_> = built.iter().map(|built| built.at.id.clone()).collect();
