@@ -31,7 +31,7 @@ pub struct Replayed {
     pub status: Status,
     /// Its errors or, if it has none, its warnings.
     pub diagnostics: Vec<Diagnostic>,
-    /// What a compile's object holds.
+    /// What a compile's object holds or, after a link, all the built files.
     pub observed: Option<Observed>,
 }
 
@@ -122,7 +122,8 @@ impl Replay<'_> {
             let record = self.rebuild(change.unwrap_or(&Steering::default())).await?;
             let output = original.call.product().output;
             let again = record.calls.iter().rfind(|call| call.call.product().output == output);
-            return Ok(again.map_or_else(|| Replayed::of_record(&record), Replayed::of_call));
+            let observed = record.build.as_ref().and_then(|build| build.observed.clone());
+return Ok(Replayed { observed, ..again.map_or_else(|| Replayed::of_record(&record), Replayed::of_call) });
         }
         let mut call = original.call.redirected(format!("{WORK}/parts/{:016x}.o", fastrand::u64(..)));
         change.inspect(|change| drop(change.apply(&mut call)));

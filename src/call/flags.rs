@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 pub const ARCH: &[&str] = &["-arch", "--gpu-architecture"];
 pub const CODE: &[&str] = &["-code", "--gpu-code"];
 pub const GENCODE: &[&str] = &["-gencode", "--generate-code"];
+pub const LTO: &[&str] = &["-dlto", "--dlink-time-opt"];
 pub const STD: &[&str] = &["-std", "--std"];
 pub const CCBIN: &[&str] = &["-ccbin", "--compiler-bindir"];
 pub const OPTIONS_FILE: &[&str] = &["-optf", "--options-file"];
@@ -96,7 +97,7 @@ pub fn includes(flags: &[String]) -> (Vec<String>, Vec<String>) {
 pub fn naming(archs: &[Arch], flags: &[String]) -> Vec<String> {
     match archs {
         // nvcc refuses -gencode beside -dlto.
-        [arch @ (Arch::Sm(..) | Arch::Compute(..))] if has(flags, &["-dlto", "--dlink-time-opt"]) => {
+        [arch @ (Arch::Sm(..) | Arch::Compute(..))] if has(flags, LTO) => {
             vec![format!("-arch={arch}")]
         }
         _ => archs.iter().flat_map(|arch| arch.flags()).collect(),

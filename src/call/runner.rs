@@ -267,9 +267,11 @@ impl Runner<'_> {
             before += "mkdir \"$call/keep\"\n";
             after += include_str!("stubs.sh");
         }
-        let script = format!(
-            ": >\"$call/started\"\n{before}{} >\"$call/stdout\" 2>\"$call/stderr\"\ncode=$?\n{{\n{after}\
-             for stream in stdout stderr; do head -c {MAX_OUTPUT_BYTES} \"$call/$stream\" >\"$call/out/$stream\"; done\n\
+        // The errors wait in memory until the compiler has removed its temporary files, so that a full disk shows.
+let script = format!(
+            ": >\"$call/started\"\n{before}errors=$({} 2>&1 >\"$call/stdout\")\ncode=$?\n{{\n{after}\
+             printf %s \"${{errors:+$errors\n}}\" >\"$call/stderr\" &&\n\
+             for stream in stdout stderr; do head -c {MAX_OUTPUT_BYTES} \"$call/$stream\" >\"$call/out/$stream\"; done &&\n\
              echo $code >\"$call/out/code\"\n}} 2>\"$call/out/trouble\"\ncat \"$call/stdout\"; cat \"$call/stderr\" >&2",
             self.command(call.tool, &arguments)
         );

@@ -115,7 +115,7 @@ pub fn outcome(results: &Results, baseline: Option<&Results>) -> Outcome {
             (Some(what), _) if what == "error" => add(exit::INCOMPLETE, "had an error, and so no verdict".into()),
             (Some(what), _) if what == "unavailable" => add(exit::INCOMPLETE, "could not be had".into()),
             (Some(what), None) if gates(gate, &what) && is_old(cell) => {
-                add(exit::DONE, format!("had status `{what}`, with nothing that the baseline did not have too"))
+                add(exit::DONE, format!("had status `{what}` in the baseline too, and nothing in it is new"))
             }
             (Some(what), None) if gates(gate, &what) => add(exit::GATED, format!("had status `{what}`")),
             (what, Some(why)) if what.as_deref().is_none_or(|what| what == "warn" && !gate.warnings) => {
