@@ -61,6 +61,9 @@ runs:
         key: ${{ steps.prepare.outputs.key }}
     - if: steps.cache.outputs.cache-hit != 'true'
       shell: bash
+      env:
+        ACTION_REF: ${{ github.action_ref }}
+        ACTION_REPOSITORY: ${{ github.action_repository }}
       run: '"$GITHUB_ACTION_PATH/.github/scripts/action" install'
     - if: steps.cache.outputs.cache-hit != 'true'
       uses: actions/cache/save@v6

@@ -3,9 +3,9 @@ FROM {{ base }}
 LABEL {{ labels }}
 USER root
 {% if packages %}{% block install %}{% endblock %}{% endif %}
-{% if conda %}
-# No distro has both this toolkit and this compiler, so the compiler is conda-forge's.
-COPY compiler {{ conda }}
-{% endif %}
+{% for place in copies %}
+# A compiler that the distro lacks, or packages of conda-forge's or PyPI's.
+COPY ["part{{ loop.index }}", {{ place }}]
+{% endfor %}
 # Without the image's own user-mode driver, every toolkit is timed on the host's.
 RUN rm -rf /usr/local/cuda/compat /usr/local/cuda-*/compat

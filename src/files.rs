@@ -93,10 +93,14 @@ pub fn hash_json(value: &impl serde::Serialize) -> String {
 }
 
 pub fn hash_file(path: &Path) -> io::Result<String> {
+    Ok(sha256_of(path)?[..32].to_owned())
+}
+
+pub fn sha256_of(path: &Path) -> io::Result<String> {
     let (mut file, mut hasher, mut buffer) = (fs_err::File::open(path)?, Sha256::new(), vec![0; 1 << 16]);
     loop {
         match file.read(&mut buffer)? {
-            0 => return Ok(hex::encode(&hasher.finalize()[..16])),
+            0 => return Ok(hex::encode(hasher.finalize())),
             read => hasher.update(&buffer[..read]),
         }
     }

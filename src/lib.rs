@@ -39,9 +39,9 @@ mod gate;
 
 mod run;
 
-mod report;
-
 mod compat;
+
+mod report;
 
 mod cli;
 

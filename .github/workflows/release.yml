@@ -17,25 +17,13 @@ jobs:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - run: .github/scripts/portable-binary
-      - name: Pack
-        run: |
-          version=$(target/portable/release/matrix --version)
-          if [[ v${version##* } != "$GITHUB_REF_NAME" ]]; then
-            echo "::error::The tag is $GITHUB_REF_NAME, but the binary is $version."
-            exit 1
-          fi
-          name=matrix-$GITHUB_REF_NAME-x86_64-linux
-          mkdir "$name" dist
-          shopt -s nullglob
-          cp -r target/portable/release/matrix README* LICENSE* docs "$name"
-          tar --create --xz --owner 0 --group 0 --file "dist/$name.tar.xz" "$name"
-          cd dist
-          sha256sum "$name.tar.xz" >SHA256SUMS
+      - run: RUSTUP_TOOLCHAIN=$(.github/scripts/install-rust) .github/scripts/portable-binary
+      - name: Check the tag against the version
+        run: test -e "target/dist/matrix-$GITHUB_REF_NAME-x86_64-linux.tar.xz"
       - uses: actions/upload-artifact@v7
         with:
           name: dist
-          path: dist
+          path: target/dist
           overwrite: true
 
   publish:
@@ -55,3 +43,19 @@ jobs:
           GH_REPO: ${{ github.repository }}
           PRERELEASE: ${{ contains(github.ref_name, '-') }}
         run: gh release create "$GITHUB_REF_NAME" dist/* --verify-tag --generate-notes --prerelease="$PRERELEASE"
+
+  # PyPI must trust this workflow and the environment `pypi` as a publisher of cuda-matrix.
+  pypi:
+    needs: publish
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    environment: pypi
+    permissions:
+      id-token: write
+    steps:
+      - uses: actions/download-artifact@v8
+        with:
+          name: dist
+          path: dist
+      - run: rm dist/*.tar.xz dist/SHA256SUMS
+      - uses: pypa/gh-action-pypi-publish@release/v1

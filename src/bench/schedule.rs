@@ -79,7 +79,7 @@ impl Timer<'_> {
         let series = format!("{:016x}", fastrand::u64(..));
         let _quiet = quiet_host(&gpu.uuid, &self.notify).await;
         // A group has one arch.
-        let for_this_gpu = gpu.capability.is_some() && cells[0].arch != Arch::Default;
+        let for_this_gpu = gpu.capability.is_some() && cells[0].arch.number().is_some();
         let mut live = vec![];
         for (index, (cell, program)) in cells.iter_mut().zip(programs).enumerate() {
             let mut run = Run { gpu: Some(gpu.uuid.clone()), series: series.clone(), ..Run::new(RunStatus::Ok, None) };

@@ -38,6 +38,7 @@ fn may_batch(config: &Config, at: &Coordinates) -> bool {
     plain
         && !config.is_project()
         && !config.snapshot.found.reads_arch_list
+        && !config.target.env.values().any(|value| value.contains("{arch") || value.contains("_arch}"))
         && flags::generated(&given).flags.is_empty()
         && !given.iter().any(|flag| flag.contains("{arch") || one_arch.iter().any(|name| flag.starts_with(name)))
 }

@@ -1,9 +1,9 @@
 //! One target with one toolchain and one set of flags: all that a build depends on, but the arch.
 
-use super::Snapshot;
+use super::{Snapshot, fetch::Fetched, placeholders};
 use crate::{
     call::{WORK, flags},
-    engine::{Kind, Script},
+    engine::{Input, Kind, Script},
     probe::ProbedToolchain,
     results::Coordinates,
     spec::{Recipe, Target},
@@ -15,6 +15,7 @@ pub struct Config<'a> {
     pub snapshot: &'a Snapshot,
     pub toolchain: Rc<ProbedToolchain>,
     pub engine: Kind,
+    pub(super) fetched: Option<Rc<Fetched>>,
     /// The target's, the flag set's and the standard's, with their placeholders.
     pub flags: Vec<String>,
 }
@@ -28,15 +29,14 @@ pub fn join_flags(lists: impl IntoIterator<Item = Vec<String>>) -> Vec<String> {
     })
 }
 
-pub fn fill(text: &str, at: &Coordinates) -> String {
-    text.replace("{arch}", &at.arch.to_string())
-        .replace("{arch_number}", &at.arch.bare())
-        .replace("{toolkit}", &at.toolkit.to_string())
-}
-
 impl Config<'_> {
     pub fn is_project(&self) -> bool {
         matches!(self.target.recipe, Recipe::Command { .. })
+    }
+
+    /// What each of its workspaces starts with.
+    pub(super) fn inputs(&self) -> &[Input] {
+        self.fetched.as_ref().map_or(&self.snapshot.inputs, |fetched| &fetched.inputs)
     }
 
     /// Whether its programs are kept, to be run.
@@ -55,7 +55,7 @@ impl Config<'_> {
     }
 
     /// The toolchain's environment, then `defaults`, then the target's.
-    pub(super) fn env(&self, defaults: BTreeMap<String, String>) -> BTreeMap<String, String> {
+    pub(super) fn env(&self, at: &Coordinates, defaults: BTreeMap<String, String>) -> BTreeMap<String, String> {
         let mut env = self.toolchain.provision.script("", self.target.timeout).env;
         env.extend(defaults);
         if self.snapshot.found.uses_bench_header {
@@ -65,7 +65,7 @@ impl Config<'_> {
                 .push_str(&format!("{WORK}/include"));
         }
         for (name, value) in &self.target.env {
-            let value = self.snapshot.localise_variable(name, value);
+            let value = self.snapshot.localise_variable(name, &placeholders::in_variable(value, self, at));
             // A search path is added to, or the cell's own nvcc would drop off it.
             let value = match env.get(name).filter(|_| name.ends_with("PATH")) {
                 Some(ours) => format!("{ours}:{}", value.replace("${PATH}", "").replace("$PATH", "").trim_matches(':')),

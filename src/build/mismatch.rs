@@ -150,7 +150,7 @@ impl<'a> Asked<'a> {
 
     fn other_arch(&self) -> Option<String> {
         let Self { config, at, compiles, products: Products { observed, .. }, .. } = self;
-        if at.arch == Arch::Default {
+        if at.arch.number().is_none() {
             return None;
         }
         let remedy = if config.is_project() {
@@ -194,7 +194,9 @@ impl<'a> Asked<'a> {
         let Self { config, at, compiles, .. } = self;
         let Recipe::Command { force: forced, .. } = config.target.recipe else { return vec![] };
         let mut notes = BTreeSet::new();
-        for call in compiles {
+        // As a project ships, `g++` is whichever one the machine has, which here is the cell's.
+        let steering_counts = at.arch != Arch::Project;
+        for call in compiles.iter().filter(|_| steering_counts) {
             notes.extend(match flags::values(&call.call.arguments, flags::CCBIN).pop() {
                 None if at.toolkit.series() <= Toolkit::new(12, 4) && !forced => Some(format!(
                     "nvcc {} ignores NVCC_CCBIN, so -ccbin was added to make it use {}.",
@@ -209,7 +211,8 @@ impl<'a> Asked<'a> {
         }
         let by_host =
             self.calls.iter().filter(|call| call.call.tool != Tool::Nvcc && call.call.product().source.is_some());
-        notes.extend(by_host.filter_map(|call| call.origin.literal.as_ref()).map(|name| {
+        let literal = by_host.filter_map(|call| call.origin.literal.as_ref());
+        notes.extend(literal.filter(|_| steering_counts).map(|name| {
             format!("The build runs a literal `{name}`, which was steered to {} through PATH.", at.compiler)
         }));
         let theirs =
@@ -221,6 +224,13 @@ impl<'a> Asked<'a> {
             (Some(flags), false) => Some(format!("`{flags}` gave way to the cell's.")),
             (None, false) => None,
         });
+        let guessed =
+            |call: &&Completed| flags::generated(&call.call.arguments).open_ended.is_some_and(|it| it == "native");
+        if at.arch == Arch::Project && compiles.iter().any(guessed) {
+            notes.insert(
+                "The build passes -arch=native, so its arch is that of the GPU, or nvcc's default without one.".into(),
+            );
+        }
         if compiles.is_empty() && !self.products.observed.archs.is_empty() {
             notes.insert(
                 "The build runs nvcc by a path of its own; its toolkit and arch were read from the built files.".into(),

@@ -2,8 +2,10 @@
 
 mod batch;
 mod config;
+mod fetch;
 mod listing;
 mod mismatch;
+mod placeholders;
 mod products;
 mod project;
 mod replay;
@@ -19,6 +21,7 @@ mod unsupported;
 pub use batch::chunks;
 pub use config::Config;
 pub use listing::Listing;
+pub use placeholders::fill;
 pub use replay::{Replay, Replayed};
 pub use snapshot::{Snapshot, Snapshots};
 pub use sources::PROGRAM;
@@ -28,7 +31,7 @@ use crate::{
     call::{Cache, Completed},
     engine::{Attempt, Need, Once, Queue, Trouble},
     probe::Toolchains,
-    results::{Build, Cause, Coordinates, Status},
+    results::{Build, Cause, CauseKind, Coordinates, Status},
     spec::{Target, lock::Drift},
 };
 use serde::{Deserialize, Serialize};
@@ -60,6 +63,11 @@ impl Record {
     pub fn of_trouble(trouble: Trouble) -> Result<Self, Drift> {
         let status = match &trouble {
             Trouble::Drift(drift) => return Err(drift.clone()),
+            Trouble::Refused(why) => {
+                let fix = "Allow another release in the target's `requirements`, or leave this toolkit out.";
+                let cause = Cause::new(CauseKind::BuildScript, why).fix(fix);
+                return Ok(Self { cause: Some(cause), ..Self::new(Status::Unsupported) });
+            }
             Trouble::Unavailable(_) => Status::Unavailable,
             Trouble::Transient(_) | Trouble::Failed(_) => Status::Error,
         };
@@ -85,12 +93,14 @@ pub struct Builds {
     /// Projects as they were built, by cell id, for replays.
     kept: Once<String, Attempt<Rc<project::Kept>>>,
     kept_count: Cell<usize>,
+    /// By target.
+    fetched: Once<String, Attempt<Rc<fetch::Fetched>>>,
 }
 
 impl Builds {
     pub fn new(toolchains: Rc<Toolchains>, use_cache: bool) -> Self {
         let (cache, open) = (Cache::new(toolchains.store.clone(), use_cache), Queue::new(toolchains.slots.count + 1));
-        Self { toolchains, cache, open, kept: Once::default(), kept_count: Cell::new(0) }
+        Self { toolchains, cache, open, kept: Once::default(), kept_count: Cell::new(0), fetched: Once::default() }
     }
 
     /// Provides the toolchain of `at`, and settles the flags.
@@ -104,10 +114,20 @@ impl Builds {
         let set = at.variant.get("flags").and_then(|name| snapshots.spec.flag_sets.get(name));
         let standard = at.variant.get("std").map(|standard| format!("-std={standard}"));
         let lists = [&target.flags[..], set.map_or(&[], Vec::as_slice), standard.as_slice()];
+        let toolchain = self.toolchains.get(&Need::of(target, at)).await?;
+        let fetch = async |command| {
+            self.toolchains.notify.note(format!("fetching the dependencies of {}", target.name));
+            fetch::run(command, target, snapshot, &toolchain.provision, &self.toolchains.store).await.map(Rc::new)
+        };
+        let fetched = match &target.fetch {
+            Some(command) => Some(self.fetched.get(target.name.clone(), Box::pin(fetch(command))).await?),
+            None => None,
+        };
         Ok(Config {
             target,
             snapshot,
-            toolchain: self.toolchains.get(&Need::of(target, at)).await?,
+            toolchain,
+            fetched,
             engine: self.toolchains.engine.kind(),
             flags: config::join_flags(lists.map(|flags| snapshot.localise(flags))),
         })

@@ -2,13 +2,13 @@
 
 use super::{
     Builds, Config, Record,
-    config::fill,
+    placeholders::{self, cmake_arch, fill, torch_arch},
     products::Products,
     status::{self, Evidence},
     tree::Tree,
 };
 use crate::{
-    call::{Completed, Faking, Interception, Phase, Steering},
+    call::{Completed, Faking, Interception, Phase, Steering, WORK},
     engine::{Attempt, Exit, retry},
     files,
     results::{Coordinates, Status},
@@ -34,43 +34,26 @@ pub struct Kept {
     pub tree: RwLock<Tree>,
 }
 
-/// `90-real`, as CMake's `CUDA_ARCHITECTURES` wants it.
-fn cmake_arch(arch: Arch) -> String {
-    match arch {
-        Arch::Default => "OFF".into(),
-        Arch::Sm(..) => format!("{}-real", arch.bare()),
-        Arch::Compute(..) => format!("{}-virtual", arch.bare()),
-    }
-}
-
 pub fn command(config: &Config, at: &Coordinates) -> String {
     let Recipe::Command { command: typed, .. } = &config.target.recipe else { return String::new() };
-    let fingerprint = config.toolchain.fingerprint();
-    // A project that wants an arch spelled out gets the one that nvcc would have picked.
-    let named = Coordinates {
-        arch: if at.arch == Arch::Default { fingerprint.default_arch.unwrap_or(at.arch) } else { at.arch },
-        ..at.clone()
-    };
-    let standard = at.variant.get("std").cloned().or(fingerprint.default_std.map(|standard| standard.to_string()));
-    let values = [
-        ("{nvcc}", "${NVCC}"),
-        ("{toolkit_root}", "${CUDA_HOME}"),
-        ("{cc}", "${CC}"),
-        ("{cxx}", "${CXX}"),
-        ("{std}", &standard.unwrap_or_default()),
-        ("{cmake_arch}", &cmake_arch(at.arch)),
-    ];
-    // The shell's own `${name}` is set aside first.
-    let filled = fill(&typed.replace("${", "\0"), &named);
-    values.iter().fold(filled, |text, (name, value)| text.replace(name, value)).replace('\0', "${")
+    placeholders::in_command(typed, config, at)
 }
 
 /// With `jobs` above 1, make runs that many at once.
 pub fn env(config: &Config, at: &Coordinates, jobs: usize) -> BTreeMap<String, String> {
-    // conda-forge has CMake 4, which without this refuses old projects that the distros' CMake 3 takes.
-    let oldest_policies = ("CMAKE_POLICY_VERSION_MINIMUM".to_owned(), "3.5".to_owned());
-    let archs = (at.arch != Arch::Default).then(|| ("CUDAARCHS".to_owned(), cmake_arch(at.arch)));
-    let mut env = config.env(archs.into_iter().chain([oldest_policies]).collect());
+    let mut defaults = vec![
+        // conda-forge has CMake 4, which without this refuses old projects that the distros' CMake 3 takes.
+        ("CMAKE_POLICY_VERSION_MINIMUM", "3.5".to_owned()),
+        // Without this, many a setup.py leaves out its CUDA where it sees no GPU.
+        ("FORCE_CUDA", "1".to_owned()),
+        ("MAX_JOBS", jobs.to_string()),
+        ("CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER", format!("{WORK}/shim/own/{}", at.compiler.family.drivers().0)),
+    ];
+    defaults.extend(at.arch.number().map(|_| ("CUDAARCHS", cmake_arch(at.arch))));
+    if at.arch != Arch::Project || !config.snapshot.found.names_torch_archs {
+        defaults.push(("TORCH_CUDA_ARCH_LIST", torch_arch(at.arch)));
+    }
+    let mut env = config.env(at, defaults.into_iter().map(|(name, value)| (name.to_owned(), value)).collect());
     let theirs = env.remove("MAKEFLAGS").unwrap_or_default();
     let dash = if theirs.is_empty() || theirs.starts_with('-') || theirs.contains('=') { "" } else { "-" };
     env.insert("MAKEFLAGS".into(), format!("-k -j{jobs} {dash}{theirs}").trim_end().into());
@@ -81,7 +64,12 @@ pub fn env(config: &Config, at: &Coordinates, jobs: usize) -> BTreeMap<String, S
 pub fn steering(config: &Config, at: &Coordinates) -> Steering {
     let force = matches!(config.target.recipe, Recipe::Command { force: true, .. });
     let flags = config.flags.iter().map(|flag| fill(flag, at)).collect();
-    Steering { flags, arch: force.then_some(at.arch), own_compiler: force, only: None }
+    Steering {
+        flags,
+        arch: Some(at.arch).filter(|arch| force && *arch != Arch::Project),
+        own_compiler: force,
+        only: None,
+    }
 }
 
 pub async fn build(builds: &Builds, config: &Config<'_>, at: &Coordinates) -> Attempt<Record> {

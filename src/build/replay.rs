@@ -123,7 +123,7 @@ impl Replay<'_> {
             let output = original.call.product().output;
             let again = record.calls.iter().rfind(|call| call.call.product().output == output);
             let observed = record.build.as_ref().and_then(|build| build.observed.clone());
-return Ok(Replayed { observed, ..again.map_or_else(|| Replayed::of_record(&record), Replayed::of_call) });
+            return Ok(Replayed { observed, ..again.map_or_else(|| Replayed::of_record(&record), Replayed::of_call) });
         }
         let mut call = original.call.redirected(format!("{WORK}/parts/{:016x}.o", fastrand::u64(..)));
         change.inspect(|change| drop(change.apply(&mut call)));

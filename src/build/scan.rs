@@ -15,6 +15,11 @@ pub const BENCH_HEADER: &str = "matrix_bench.cuh";
 /// No source is larger. Such a file is data, and is copied unread.
 const MAX_TEXT_BYTES: u64 = 64 << 20;
 
+/// Where a machine's one toolkit is, whatever its version. The groups are what comes before and after.
+pub static STOCK_PLACE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"((?:^|[^\w./})])(?:-[IL]|-isystem)?|\s-[IL])/(?:usr/local|opt)/cuda([^\w.*-]|$)").unwrap()
+});
+
 /// What the user's files say that bears on how they are built.
 #[derive(Default)]
 pub struct Found {
@@ -23,6 +28,10 @@ pub struct Found {
     pub reads_arch_list: bool,
     pub uses_bench_header: bool,
     pub allows_any_compiler: bool,
+    /// A build file gives `TORCH_CUDA_ARCH_LIST` a value.
+    pub names_torch_archs: bool,
+    /// The build files in which [`STOCK_PLACE`] stands.
+    pub naming_stock_place: Vec<PathBuf>,
 }
 
 impl Found {
@@ -154,15 +163,27 @@ pub fn is_code(path: &Path) -> bool {
     path.extension().is_some_and(|extension| known.iter().any(|known| extension == *known))
 }
 
+pub fn is_build_file(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let whole =
+        ["cmakelists.txt", "cmakepresets.json", "setup.py", "pyproject.toml", "build.rs", "cargo.toml", "configure"];
+    whole.contains(&name.as_str())
+        || ["makefile", "gnumakefile", "make.", "meson."].iter().any(|start| name.starts_with(start))
+        || [".cmake", ".mk", ".mak", ".make", ".sh", "meson_options.txt"].iter().any(|end| name.ends_with(end))
+}
+
 /// The same facts for a project that is copied whole.
 pub fn survey(paths: &BTreeSet<PathBuf>) -> Found {
     let names: BTreeSet<_> = paths.iter().filter_map(|path| path.file_name()).collect();
-    let is_recipe = |path: &Path| {
-        ["akefile", "CMakeLists", ".cmake", ".mk", ".sh"].iter().any(|part| path.to_string_lossy().contains(part))
-    };
+    let torch_archs =
+        Regex::new(r#"TORCH_CUDA_ARCH_LIST(["']\s*(\]\s*=|,)|\s*\??=)\s*["']?[0-9]"#).expect("the pattern is valid");
     let mut found = Found::default();
-    for path in paths.iter().filter(|path| is_code(path) || is_recipe(path)) {
+    for path in paths.iter().filter(|path| is_code(path) || is_build_file(path)) {
         let text = read(path).unwrap_or_default();
+        if is_build_file(path) {
+            found.names_torch_archs |= torch_archs.is_match(&text);
+            found.naming_stock_place.extend(STOCK_PLACE.is_match(&text).then(|| path.clone()));
+        }
         found.note_text(&text);
         for name in included(&text).0.iter().filter(|_| is_code(path)) {
             let own = Path::new(name).file_name().is_some_and(|name| names.contains(name));

@@ -16,7 +16,7 @@ impl Builds {
             true => (SETUP, project::command(config, at), project::env(config, at, 1)),
             false => {
                 let lines = Vec::from_iter(Plan::new(config, &[at]).calls().map(Call::to_string));
-                ("", lines.join("\n"), config.env(Default::default()))
+                ("", lines.join("\n"), config.env(at, Default::default()))
             }
         };
         let cd = format!("cd \"$MATRIX_WORK\"/{}", quote(&config.snapshot.workdir()));

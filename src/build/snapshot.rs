@@ -155,6 +155,17 @@ impl Snapshot {
         Ok(Self { root, cwd, matrix_folder, files, links, weights, inputs, hash, identity, found })
     }
 
+    /// The build files that name a toolkit's stock place, with the cell's toolkit in the workspace at `root` instead.
+    pub fn relocated(&self, root: &str) -> Vec<Input> {
+        let file = |path: &PathBuf| {
+            let text = scan::read(&self.files[path].copy).ok()?;
+            let text = scan::STOCK_PLACE
+                .replace_all(&text, |found: &regex::Captures| format!("{}{root}/cuda{}", &found[1], &found[2]));
+            Some(Input::text(&self.in_workspace(path), text))
+        };
+        self.found.naming_stock_place.iter().filter_map(file).collect()
+    }
+
     /// The target's own benchmark or, for a program that includes our header, the header's.
     pub fn bench(&self, target: &Target) -> Option<Bench> {
         let implied = self.found.uses_bench_header

@@ -2,7 +2,7 @@
 
 use super::{
     Builds, Config, Record,
-    config::fill,
+    placeholders::fill,
     products::Products,
     status::{self, Evidence},
     tree::Tree,
@@ -13,7 +13,7 @@ use crate::{
     files,
     results::{Coordinates, Status},
     spec::{Language, Recipe},
-    toolchain::{Arch, libraries},
+    toolchain::libraries,
 };
 use futures::{StreamExt, TryStreamExt};
 use std::{cmp::Reverse, path::PathBuf};
@@ -37,7 +37,7 @@ pub fn files<'a>(config: &Config<'a>) -> &'a [PathBuf] {
 fn nvcc_flags(config: &Config, cells: &[&Coordinates]) -> Vec<String> {
     let (at, mut given) = (cells[0], config.flags.clone());
     let spelled = |flag: &String| flag.contains("{arch");
-    for names in [flags::ARCH, flags::CODE, flags::GENCODE].into_iter().filter(|_| at.arch == Arch::Default) {
+    for names in [flags::ARCH, flags::CODE, flags::GENCODE].into_iter().filter(|_| at.arch.number().is_none()) {
         let (values, rest) = flags::take(&given, names);
         if values.iter().any(spelled) {
             given = rest;
@@ -52,7 +52,7 @@ fn nvcc_flags(config: &Config, cells: &[&Coordinates]) -> Vec<String> {
 
 impl Plan {
     pub fn new(config: &Config, cells: &[&Coordinates]) -> Self {
-        let (given, env) = (nvcc_flags(config, cells), config.env(Default::default()));
+        let (given, env) = (nvcc_flags(config, cells), config.env(cells[0], Default::default()));
         let without = |names: &[&str]| Vec::from_iter(given.iter().filter(|it| !names.contains(&it.as_str())).cloned());
         let call = |tool, arguments| Call { tool, arguments, folder: config.snapshot.folder(), env: env.clone() };
         let all_cuda = flags::values(&given, &["-x", "--x"]).iter().any(|language| language == "cu");

@@ -16,8 +16,9 @@ impl Tree {
     /// A cell has the same path wherever its sources lie, so that paths in built files are the same too.
     pub async fn open(builds: &Builds, config: &Config<'_>, at: &Coordinates) -> Attempt<Self> {
         let (provision, name) = (&config.toolchain.provision, files::hash(at.id_of(&config.target.name)));
-        let workspace = builds.toolchains.engine.open(&provision.place, &name[..12], &config.snapshot.inputs).await?;
-        let mut more = vec![Input::Folder("parts".into())];
+        let workspace = builds.toolchains.engine.open(&provision.place, &name[..12], config.inputs()).await?;
+        let mut more = config.snapshot.relocated(workspace.root());
+        more.push(Input::Folder("parts".into()));
         if config.is_project() {
             more.extend(shims(workspace.root(), provision, at.compiler.family));
         }
@@ -33,7 +34,8 @@ impl Tree {
         if exit.code != Some(0) {
             return Err(Trouble::Failed(format!("cannot clear a workspace: {}", exit.log)));
         }
-        self.workspace.put(&config.snapshot.inputs).await
+        self.workspace.put(config.inputs()).await?;
+        self.workspace.put(&config.snapshot.relocated(self.workspace.root())).await
     }
 
     pub fn runner<'a>(&'a self, builds: &'a Builds, config: &'a Config) -> Runner<'a> {

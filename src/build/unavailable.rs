@@ -8,7 +8,7 @@ use crate::{
     toolchain::libraries,
 };
 use regex::Regex;
-use std::sync::LazyLock;
+use std::{collections::BTreeMap, sync::LazyLock};
 
 /// The header that a diagnostic says is missing.
 pub fn missing_header(diagnostic: &Diagnostic) -> Option<&str> {
@@ -16,40 +16,41 @@ pub fn missing_header(diagnostic: &Diagnostic) -> Option<&str> {
         Regex::new(r#"^(\S+): No such file or directory|^'(\S+)' file not found|^cannot open source file "(\S+)""#)
             .unwrap()
     });
-    MISSING.captures(&diagnostic.message)?.iter().skip(1).flatten().next().map(|name| name.as_str())
+    group(&MISSING.captures(&diagnostic.message)?)
 }
 
-/// Libraries that are no part of a toolkit, by how their headers start, and the package that has each.
-const THIRD_PARTY: [(&str, &str); 22] = [
-    ("zlib.h", "zlib"),
-    ("mpi.h", "openmpi"),
-    ("boost/", "libboost-devel"),
-    ("Eigen/", "eigen"),
-    ("gtest/", "gtest"),
-    ("png.h", "libpng"),
-    ("hdf5.h", "hdf5"),
-    ("fftw3.h", "fftw"),
-    ("cudnn", "cudnn"),
-    ("nccl.h", "nccl"),
-    ("omp.h", "llvm-openmp"),
-    ("benchmark/", "benchmark"),
-    ("gmp.h", "gmp"),
-    ("gsl/", "gsl"),
-    ("openssl/", "openssl"),
-    ("curl/", "libcurl"),
-    ("jpeglib.h", "libjpeg-turbo"),
-    ("opencv2/", "libopencv"),
-    ("fmt/", "fmt"),
-    ("cblas.h", "openblas"),
-    ("numa.h", "libnuma"),
-    ("Python.h", "python"),
-];
+#[derive(serde::Deserialize)]
+struct Sign {
+    pattern: String,
+    reason: String,
+}
+
+/// The first of `lacks.toml` that the log shows.
+fn by_sign(log: &str) -> Option<String> {
+    static SIGNS: LazyLock<Vec<(Regex, String)>> = LazyLock::new(|| {
+        let file: BTreeMap<String, Vec<Sign>> =
+            toml::from_str(include_str!("lacks.toml")).expect("embedded data parses");
+        let compile = |sign: Sign| (Regex::new(&sign.pattern).expect("embedded patterns compile"), sign.reason);
+        file.into_values().flatten().map(compile).collect()
+    });
+    SIGNS
+        .iter()
+        .find_map(|(pattern, reason)| Some(reason.replace("$1", group(&pattern.captures(log)?).unwrap_or_default())))
+}
+
+/// The first group that matched.
+fn group<'a>(found: &regex::Captures<'a>) -> Option<&'a str> {
+    found.iter().skip(1).flatten().next().map(|group| group.as_str())
+}
 /// In a stock toolkit, and in no wheel.
 const NOT_IN_WHEELS: [&str; 2] = ["nvfunctional", "-lculibos"];
 
 /// If a build failed for want of something that it was not given: what, and the line that would provide it.
 pub(super) fn lacking(config: &Config, calls: &[Completed], first: Option<&Diagnostic>, log: &str) -> Option<String> {
-    not_copied(config, calls, first, log).or_else(|| not_installed(config, calls, first, log))
+    let signed = || {
+        by_sign(log).filter(|_| first.is_none_or(|first| first.unit.is_none() || first.message.contains("compute_'")))
+    };
+    not_copied(config, calls, first, log).or_else(signed).or_else(|| not_installed(config, calls, first, log))
 }
 
 /// A file that the user has, and that the copy of their project leaves out.
@@ -64,7 +65,7 @@ fn not_copied(config: &Config, calls: &[Completed], first: Option<&Diagnostic>, 
         Regex::new(&forms.join("|")).expect("the patterns are valid")
     });
     let snapshot = config.snapshot;
-    let Some(first) = first.filter(|first| first.tool != "cmake") else {
+    let Some(first) = first.filter(|first| !first.is_build_systems()) else {
         if log.contains("not a git repository") && snapshot.is_in_repository() {
             return Some("The build asks git about the project, and the copy that it runs in leaves out `.git`. Give the build its version in another way, as through `env`.".into());
         }
@@ -83,30 +84,61 @@ fn not_copied(config: &Config, calls: &[Completed], first: Option<&Diagnostic>, 
 
 fn not_installed(config: &Config, calls: &[Completed], first: Option<&Diagnostic>, log: &str) -> Option<String> {
     static TOOL: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?m)^(?:\S*sh: (?:line )?[0-9]+|g?make\S*): ([\w.+-]+): (?:(?:[Cc]ommand )?not found|No such file or directory)$").unwrap()
+        Regex::new(r"(?m)^(?:\S*sh: (?:line )?[0-9]+|g?make\S*): (?:/usr/(?:local/)?bin/)?([\w.+-]+): (?:(?:[Cc]ommand )?not found|No such file or directory)$").unwrap()
     });
     static CMAKE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"CUDA::([A-Za-z]+)|Could NOT find (\w+)|package configuration file provided by\s+"(\w+)""#)
             .unwrap()
     });
+    static WANTED: LazyLock<Regex> = LazyLock::new(|| {
+        let forms = [
+            r#"ERROR: Dependency ["']([\w.+-]+)["'] not found|ERROR: Dependency lookup for ([\w.+-]+) "#,
+            r"ERROR: Program '([\w.+-]+)[^']*' not found|ERROR: \S+ (?:shared or static )?library '([\w.+-]+)' not found",
+            r"No package '([\w.+-]+)' found|Package '?([\w.+-]+)'? was not found in the pkg-config",
+        ];
+        Regex::new(&forms.join("|")).expect("the patterns are valid")
+    });
+    static NEWER_RUNTIME: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?m)\$PACKAGES/lib/\S+(?: in function .*\n.*)? undefined reference to .(?:std::|__cxa_|__isoc23|.*@(?:GLIBC|CXXABI))")
+        .expect("the pattern is valid")
+    });
     let provision = &config.toolchain.provision;
     let library = |what: &str, name: &str| {
-        let lacking = provision.libraries.as_ref().is_some_and(|held| !held.contains(name));
-        lacking.then(|| format!("{what} is part of the toolkit's {name}, which this target was not given. Add libraries = [\"{name}\"] to it."))
+        let (lacking, whose) = match libraries::ALL[name].apart {
+            true => (!config.target.libraries.contains(name), "NVIDIA's"),
+            false => (provision.libraries.as_ref().is_some_and(|held| !held.contains(name)), "the toolkit's"),
+        };
+        lacking.then(|| {
+            format!(
+                "{what} is part of {whose} {name}, which this target was not given. Add libraries = [\"{name}\"] to it."
+            )
+        })
     };
     let package = |what: &str, name: &str| {
-        let name =
-            if config.engine == Kind::Local { format!("\"{name}\"") } else { "the distro's package for it".into() };
-        Some(format!("{what} is not in the cell's environment. Add packages = [{name}] to the target."))
+        let key = if config.engine == Kind::Local { "packages" } else { "conda" };
+        let name = libraries::package_named(name).unwrap_or(name);
+        Some(format!("{what} is not in the cell's environment. Add {key} = [\"{name}\"] to the target."))
     };
     let gap = |name: &str| {
         let from_wheels = provision.toolkit_origin.contains("wheels") && NOT_IN_WHEELS.contains(&name);
         from_wheels.then(|| format!("NVIDIA's wheels leave out {name}, which a stock toolkit has. Use --engine docker or an installed toolkit."))
     };
-    let Some(first) = first else {
-        let tool = TOOL.captures(log)?.get(1)?.as_str();
-        return package(&format!("The program `{tool}`"), tool).filter(|_| !log.contains("No rule to make target"));
-    };
+    if first.is_none_or(|first| first.unit.is_none()) {
+        if let Some(name) = WANTED.captures(log).as_ref().and_then(group).filter(|name| *name != "cuda") {
+            return libraries::with_file(name).map_or_else(|| package(name, name), |own| library(name, own));
+        }
+        let tool = TOOL.captures(log).as_ref().and_then(group).filter(|_| !log.contains("No rule to make target"));
+        if let Some(tool) = tool.filter(|_| first.is_none_or(|first| first.at.is_none())) {
+            return package(&format!("The program `{tool}`"), tool);
+        }
+    }
+    let first = first?;
+    if first.tool == "ld" && NEWER_RUNTIME.is_match(log) {
+        return Some(format!(
+            "One of the target's packages was built against a newer C or C++ library than {} has. Use a newer compiler, or name an older version of the package.",
+            config.toolchain.record.compiler
+        ));
+    }
     if first.tool == "cmake" && first.message.contains("or higher is required") {
         return Some(format!("{}. Use the other engine, or a newer distro.", first.message.trim_end_matches('.')));
     }
@@ -115,8 +147,7 @@ fn not_installed(config: &Config, calls: &[Completed], first: Option<&Diagnostic
         if let Some(name) = libraries::with_header(header) {
             return library(&what, name);
         }
-        let known = THIRD_PARTY.iter().find(|(start, _)| header.starts_with(start));
-        return gap(header).or_else(|| package(&what, known?.1));
+        return gap(header).or_else(|| package(&what, libraries::package_with_header(header)?));
     }
     if let Some(file) = first.message.strip_prefix("cannot find -l").and_then(|rest| rest.split([':', ' ']).next()) {
         let what = format!("-l{file}");
@@ -129,7 +160,7 @@ fn not_installed(config: &Config, calls: &[Completed], first: Option<&Diagnostic
             None if file.starts_with("cu") || file.starts_with("nv") => gap(&what),
             // The project looks in a folder of its own, so it was to build this library itself.
             None if links_from_own_folder(calls) => None,
-            None => package(&what, if file == "z" { "zlib" } else { file }),
+            None => package(&what, file),
         };
     }
     let wanted = CMAKE.captures(log).filter(|_| first.tool == "cmake")?;

@@ -19,7 +19,7 @@ use std::{
 
 /// Variables that differ between two runs of one build, and mean nothing to a compiler.
 const VOLATILE: &str = "_ PWD OLDPWD SHLVL HOSTNAME TERM MAKEFLAGS MFLAGS MAKELEVEL MAKE_TERMOUT MAKE_TERMERR \
-    CARGO_MAKEFLAGS NUM_JOBS MAX_JOBS";
+    CARGO_MAKEFLAGS NUM_JOBS MAX_JOBS PIP_BUILD_TRACKER";
 const MAX_OPTIONS_FILES: usize = 16;
 /// Of each of a call's streams.
 const MAX_OUTPUT_BYTES: usize = 4 << 20;
@@ -268,7 +268,7 @@ impl Runner<'_> {
             after += include_str!("stubs.sh");
         }
         // The errors wait in memory until the compiler has removed its temporary files, so that a full disk shows.
-let script = format!(
+        let script = format!(
             ": >\"$call/started\"\n{before}errors=$({} 2>&1 >\"$call/stdout\")\ncode=$?\n{{\n{after}\
              printf %s \"${{errors:+$errors\n}}\" >\"$call/stderr\" &&\n\
              for stream in stdout stderr; do head -c {MAX_OUTPUT_BYTES} \"$call/$stream\" >\"$call/out/$stream\"; done &&\n\

@@ -6,7 +6,8 @@ use crate::{
         Catalog, Driver, Format, Host, Measured, Os, Question, Studios, Verdict, View,
         regenerate::{self, Fetch, Sources},
     },
-    toolchain::{Arch, Compiler, Family, Toolkit},
+    spec::Toolkits,
+    toolchain::{Arch, Compiler, Family},
 };
 use anyhow::bail;
 use clap::ValueEnum;
@@ -21,9 +22,9 @@ const DEFAULT_WIDTH: usize = 120;
 #[derive(clap::Args)]
 #[command(after_help = "Exit codes: 0 yes, 1 no, 2 bad arguments, 3 unknown or depends on the Visual Studio update.")]
 pub struct Args {
-    /// A toolkit, such as 12.3 or 12.2.0. Without it, the answer lists every toolkit
-    #[arg(long, visible_alias = "cuda", value_name = "X.Y")]
-    toolkit: Option<Toolkit>,
+    /// A toolkit, such as 12.3 or 12.2.0, or 13 for all of 13.*. Without it, the answer lists every toolkit
+    #[arg(long, visible_alias = "cuda", value_name = "X.Y", value_parser = toolkits)]
+    toolkit: Option<Toolkits>,
     /// A version of gcc, such as 14
     #[arg(long, group = "host", value_name = "N", value_parser = |text: &str| compiler(Family::Gcc, text))]
     gcc: Option<Compiler>,
@@ -72,16 +73,21 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<u8> {
-    let catalog = Catalog::new(match &args.data {
+    let mut catalog = Catalog::new(match &args.data {
         Some(path) if args.regenerate => regenerated(path, &args)?,
         Some(path) => Measured::read(path)?,
         None => Measured::embedded(),
     });
+    let toolkit = match args.toolkit {
+        Some(Toolkits::One(toolkit)) => Some(toolkit),
+        Some(Toolkits::Major(major)) => catalog.keep_major(major).map(|()| None)?,
+        _ => None,
+    };
     let question = question(&args)?;
-    let answer = (!question.is_empty()).then(|| question.answer(&catalog, args.toolkit)).transpose()?;
+    let answer = (!question.is_empty()).then(|| question.answer(&catalog, toolkit)).transpose()?;
     let view = match &answer {
         Some(answer) => View::answer(&catalog, answer)?,
-        None => View::tables(&catalog, args.toolkit)?,
+        None => View::tables(&catalog, toolkit)?,
     };
     match &args.out {
         Some(folder) => write_all(&view, folder)?,
@@ -163,10 +169,17 @@ fn compiler(family: Family, text: &str) -> Result<Compiler, String> {
     }
 }
 
+fn toolkits(text: &str) -> Result<Toolkits, String> {
+    match text.trim().trim_end_matches(".*").trim_end_matches(".x").parse() {
+        Ok(major) => Ok(Toolkits::Major(major)),
+        Err(_) => text.parse().map(Toolkits::One),
+    }
+}
+
 fn arch(text: &str) -> Result<Arch, String> {
     text.parse()
         .ok()
-        .filter(|arch| *arch != Arch::Default)
+        .filter(|arch: &Arch| arch.number().is_some())
         .ok_or("write an arch like sm_90, sm_90a or compute_90".into())
 }
 

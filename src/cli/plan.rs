@@ -52,6 +52,7 @@ pub async fn run(args: Args) -> anyhow::Result<u8> {
         (asked, _) => asked?,
     };
     let mut plan = Plan::new(&spec, &resolved, &scope)?;
+    plan.warning().inspect(|warning| progress::say(warning));
     args.shard.inspect(|shard| plan.keep(*shard));
     print(&match args.format {
         Format::Table => progress::inert(&table(&plan)),

@@ -48,6 +48,15 @@ impl Catalog {
         Self { measured, toolkits }
     }
 
+    /// Leaves only the toolkits of one major version.
+    pub fn keep_major(&mut self, major: u32) -> anyhow::Result<()> {
+        self.toolkits.retain(|support| support.toolkit.major == major);
+        if self.toolkits.is_empty() {
+            bail!("the tables hold no CUDA {major}");
+        }
+        Ok(())
+    }
+
     /// `X.Y` stands for its newest patch. `X.Y.Z` has its own limits, if its header was read.
     pub(super) fn support(&self, toolkit: Toolkit) -> anyhow::Result<Support> {
         let series = toolkit.series();

@@ -22,3 +22,15 @@ pub use check::{Driver, Host, Os, Verdict};
 pub use measured::Measured;
 pub use render::{Format, View};
 pub use studios::Studios;
+
+use crate::toolchain::{Arch, Toolkit};
+
+/// The oldest Linux driver that runs a toolkit's machine code.
+pub fn lowest_driver(toolkit: Toolkit) -> Option<String> {
+    check::driver_floor(toolkit, Os::Linux).map(|floor| floor.value)
+}
+
+/// `Volta` for sm_70.
+pub fn generation(arch: Arch) -> Option<&'static str> {
+    Some(&facts::FACTS.archs.get(&arch)?.family.0)
+}

@@ -116,11 +116,14 @@ pub struct Need {
     pub distro: Option<String>,
     pub libraries: BTreeSet<String>,
     pub packages: BTreeSet<String>,
+    pub conda: BTreeSet<String>,
+    pub requirements: BTreeSet<String>,
 }
 
 impl Need {
     pub fn new(toolkit: Toolkit, compiler: Compiler) -> Self {
-        Self { toolkit, compiler, distro: None, libraries: BTreeSet::new(), packages: BTreeSet::new() }
+        let (distro, libraries, packages, conda, requirements) = Default::default();
+        Self { toolkit, compiler, distro, libraries, packages, conda, requirements }
     }
 
     pub fn of(target: &Target, at: &Coordinates) -> Self {
@@ -128,6 +131,8 @@ impl Need {
             distro: at.variant.get("distro").cloned(),
             libraries: target.libraries.clone(),
             packages: target.packages.clone(),
+            conda: target.conda.clone(),
+            requirements: target.requirements.clone(),
             ..Self::new(at.toolkit, at.compiler)
         }
     }
@@ -158,6 +163,8 @@ pub struct Provision {
     pub cxx: String,
     /// Holds `PATH`.
     pub env: BTreeMap<String, String>,
+    /// The folders of the programs that the target's packages bring. They are on this host too, at the same paths.
+    pub package_programs: Vec<String>,
     /// Where its programs' shared libraries are, if not in the system's folders.
     pub library_dirs: Vec<String>,
     /// Paths, and the portable names that stand for them in logs.

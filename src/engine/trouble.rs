@@ -9,6 +9,9 @@ pub enum Trouble {
     /// It does not exist, or not for this user.
     #[error("{}", redact(.0))]
     Unavailable(String),
+    /// A package that the target needs refuses the toolkit.
+    #[error("{0}")]
+    Refused(String),
     /// Worth trying again.
     #[error("{}", redact(.0))]
     Transient(String),

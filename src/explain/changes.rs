@@ -121,7 +121,12 @@ fn touches(found: &Difference, from: &Cell, to: &Cell, [old, new]: [&crate::resu
         defaults::DEFAULT_STD => {
             to.build.is_some() && !to.variant.contains_key("std") && !commands().any(|line| line.contains("-std"))
         }
-        defaults::REMOVED_ARCHS => from.status.built() && !new.fingerprint.has_arch(to.arch),
+        defaults::REMOVED_ARCHS => {
+            let mut built =
+                from.observed().into_iter().flat_map(|seen| &seen.archs).filter(|_| to.arch == Arch::Project);
+            from.status.built() && !new.fingerprint.has_arch(to.arch)
+                || built.any(|arch| !new.fingerprint.has_arch(*arch))
+        }
         defaults::DEPRECATED_ARCHS => {
             to.arch.number().is_some_and(|number| Some(number) < new.fingerprint.deprecated_below)
         }

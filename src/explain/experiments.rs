@@ -91,18 +91,19 @@ impl Trial<'_> {
             let held = observe(&[file], &Default::default(), None).0;
             let holds = |(_, name): &&(_, String)| held.symbols.contains_key(name) || held.kernels.contains_key(name);
             let linked_later = |(kind, _): &&(_, String)| *kind != ChangeKind::Symbols && held.kernels.is_empty();
-let own = open.iter().filter(|it| (compiles.len() == 1 || holds(it)) && !linked_later(it));
-let own: Subjects = own.cloned().collect();
+            let own = open.iter().filter(|it| (compiles.len() == 1 || holds(it)) && !linked_later(it));
+            let own: Subjects = own.cloned().collect();
             if own.iter().filter(|subject| left.remove(&way(subject))).count() > 0 {
                 searches.push(self.controlled(call, flags, own));
             }
         }
         // With link-time optimisation, machine code is made by the link.
-let optimises = |call: &&Completed| call.call.shape().phase == Phase::Link && flags::has(&call.call.arguments, flags::LTO);
-if let Some(link) = self.replay.record.calls.iter().find(optimises).filter(|_| left.contains(&None)) {
-    searches.push(self.controlled(link, flags, open.iter().filter(|it| way(it).is_none()).cloned().collect()));
-}
-Ok(try_join_all(searches).await?.into_iter().flatten().collect())
+        let optimises =
+            |call: &&Completed| call.call.shape().phase == Phase::Link && flags::has(&call.call.arguments, flags::LTO);
+        if let Some(link) = self.replay.record.calls.iter().find(optimises).filter(|_| left.contains(&None)) {
+            searches.push(self.controlled(link, flags, open.iter().filter(|it| way(it).is_none()).cloned().collect()));
+        }
+        Ok(try_join_all(searches).await?.into_iter().flatten().collect())
     }
 
     /// A flag counts only if the same compile without it, really run again, still shows the change.

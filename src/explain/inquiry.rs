@@ -78,8 +78,8 @@ impl Inquiry<'_> {
         if let Some(cause) = causes::evident(self.results, self.group) {
             return Some(self.confirm(cause).await);
         }
-        // No compiler flag mends what CMake itself refuses.
-        if self.diagnostic.tool == "cmake" {
+        // No compiler flag mends what the build system itself refuses.
+        if self.diagnostic.is_build_systems() {
             return None;
         }
         macro_rules! first_of {
@@ -174,7 +174,7 @@ impl Inquiry<'_> {
             Symptom::ArchLacks(feature) => return self.arch_spelling(feature, cause).await,
             _ => return cause,
         };
-        Cause { proven: self.cured_by(&remedy).await, ..cause }
+        Cause { proven: self.cured_by(&remedy).await, replayed: true, ..cause }
     }
 
     async fn arch_spelling(&self, feature: &str, cause: Cause) -> Cause {
@@ -263,7 +263,9 @@ impl Inquiry<'_> {
 
     /// The new toolkit may not have the old default, so the old toolkit is given the new one.
     async fn default_arch(&self) -> Option<Cause> {
-        let good = self.good_along(Axis::Toolkit).filter(|_| self.bad.arch == Arch::Default)?;
+        let unnamed = self.call.is_some_and(|call| flags::generated(&call.call.arguments).flags.is_empty());
+        let by_default = self.bad.arch == Arch::Default || self.bad.arch == Arch::Project && unnamed;
+        let good = self.good_along(Axis::Toolkit).filter(|_| by_default)?;
         let before = self.results.toolchain_of(good)?.fingerprint.default_arch?;
         let after = self.replay.config.toolchain.fingerprint().default_arch.filter(|after| *after != before)?;
         let older = self.lab.replay(good).await.ok()?;

@@ -3,7 +3,9 @@
 use crate::{
     explain::symptom::Symptom,
     inspect::diagnostics::is_echo,
-    results::{Cell, Change, ChangeKind, Diagnostic, Gate, Outcome, Results, Ruling, RunStatus, Severity, Status},
+    results::{
+        Cell, Change, ChangeKind, Diagnostic, Finding, Gate, Outcome, Results, Ruling, RunStatus, Severity, Status,
+    },
     words::listed,
 };
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
@@ -38,7 +40,7 @@ fn gates(gate: &Gate, trouble: &str) -> bool {
 /// How far a build must get to raise this. An error ends its file's compile, and hides those of later stages.
 fn stage(diagnostic: &Diagnostic) -> u8 {
     match (diagnostic.tool.as_str(), Symptom::read(diagnostic)) {
-        ("cmake", _) => 0,
+        _ if diagnostic.is_build_systems() => 0,
         ("nvcc", _) => 1,
         (_, Symptom::MissingHeader(_)) => 2,
         _ if diagnostic.message.starts_with("#error") => 2,
@@ -185,7 +187,17 @@ pub fn outcome(results: &Results, baseline: Option<&Results>) -> Outcome {
     let texts = |failing: bool| {
         sentences.iter().filter(|(code, _)| (*code != exit::DONE) == failing).map(|(_, text)| text.clone()).collect()
     };
-    Outcome { exit_code, reasons: texts(true), notes: texts(false), rulings }
+    let was_known = |finding: &Finding| {
+        let read = |message: &String| Symptom::read(&Diagnostic { message: message.clone(), ..Diagnostic::default() });
+        let symptom = finding.cause.first_error.as_ref().map(read);
+        let had = |old: &&Cell| old.diagnostics().iter().any(|it| Some(Symptom::read(it)) == symptom);
+        finding
+            .cells
+            .iter()
+            .all(|id| rulings.get(id) == Some(&Ruling::Known) || before.get(id.as_str()).is_some_and(had))
+    };
+    let known_findings = (0..results.findings.len()).filter(|index| was_known(&results.findings[*index])).collect();
+    Outcome { exit_code, reasons: texts(true), notes: texts(false), rulings, known_findings }
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! The output of nvcc, its front end, ptxas, nvlink, gcc, clang, ld and CMake to diagnostics.
+//! The output of nvcc, its front end, ptxas, nvlink, gcc, clang, ld and build systems to diagnostics.
 
 use crate::results::{Diagnostic, Location};
 use regex::Regex;
@@ -19,6 +19,8 @@ static FORMS: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| {
         ("ld", r"^\S*\bld(?:\.\w+)?: (?<level>error|warning): (?<message>.*)"),
         ("host", r"^(?:\S*(?:cc1|g\+\+|gcc|clang|c\+\+)\S*|<command.line>): (?:fatal )?(?<level>error|warning): (?<message>.*)"),
         ("edg", r"^(?:Command-line |Catastrophic |Internal )?(?<level>[Ee]rror): (?<message>.*)"),
+        ("meson", r"^(?<file>\S*meson\.build):(?<line>[0-9]+):[0-9]+: (?<level>ERROR): (?<message>.*)"),
+        ("python", r"^ *(?<level>)(?<message>[A-Z]\w+Error: .*)"),
         ("cmake", r"^CMake (?<level>Error)(?: at (?<file>.*?):(?<line>[0-9]+) \(\w+\))?[^:]*: *(?<message>.*)"),
     ]
     .into_iter()
@@ -80,7 +82,7 @@ pub fn parse(log: &str, own: &dyn Fn(&str) -> Option<String>) -> Vec<Diagnostic>
 /// Whether it only says that an earlier step failed, and so comes after what says why.
 pub fn is_echo(found: &Diagnostic) -> bool {
     let words = ["aborted due to errors", "linker command failed", "treated as errors", "too many errors emitted"];
-    found.tool == "cmake" || words.iter().any(|words| found.message.contains(words))
+    found.is_build_systems() || words.iter().any(|words| found.message.contains(words))
 }
 
 /// CMake indents the tools' messages and wraps them, with a blank line between what were lines.

@@ -27,6 +27,8 @@ pub struct Planned {
 pub struct Plan {
     pub cells: Vec<Planned>,
     pub left_out: Vec<LeftOut>,
+    /// The command line's filters that match no cell, as they were given.
+    pub idle_filters: Vec<String>,
 }
 
 /// How much of the matrix the command line asks for.
@@ -55,6 +57,14 @@ impl Plan {
         }
         dropped.retain(|(cell, _)| !wanted.contains(cell));
 
+        let matches_none = |rule: &Rule| !wanted.iter().any(|cell| rule.matches(&cell.at, &cell.target, newest));
+        let idle_filters = scope
+            .filter
+            .each_value()
+            .into_iter()
+            .filter(|(_, rule)| matches_none(rule))
+            .map(|(name, _)| name)
+            .collect();
         let (mut cells, filtered): (Vec<_>, Vec<_>) =
             wanted.into_iter().partition(|cell| scope.filter.matches(&cell.at, &cell.target, newest));
         dropped.extend(filtered.into_iter().map(|cell| (cell, FILTERED.to_owned())));
@@ -71,7 +81,14 @@ impl Plan {
         }
         dropped.sort();
         let left_out = dropped.into_iter().map(|(cell, reason)| LeftOut { cell: cell.at, target: cell.target, reason });
-        Ok(Self { cells, left_out: left_out.collect() })
+        Ok(Self { cells, left_out: left_out.collect(), idle_filters })
+    }
+
+    /// What to tell the user of filters that select nothing.
+    pub fn warning(&self) -> Option<String> {
+        let idle = crate::words::listed(&self.idle_filters);
+        (!idle.is_empty())
+            .then(|| format!("warning: no cell has {idle}; a filter only narrows what the matrix file names"))
     }
 
     /// Keeps one shard's cells.

@@ -47,7 +47,7 @@ impl ProbedToolchain {
 
 impl Fingerprint {
     pub fn has_arch(&self, arch: Arch) -> bool {
-        arch == Arch::Default || self.archs.is_empty() || self.archs.contains(&arch.real())
+        arch.number().is_none() || self.archs.is_empty() || self.archs.contains(&arch.real())
     }
 
     pub fn newest(&self, family: Family) -> Option<u32> {
@@ -115,7 +115,9 @@ impl Toolchains {
             let ask = self.store.remember(&question, Keep::Always, self.probe(&provision));
             let mut fingerprint = self.fingerprints.get(question.clone(), ask).await?;
             // Any other CMake is the host's, which can change behind a remembered answer.
-            fingerprint.cmake.take_if(|_| !need.packages.iter().any(|name| name.starts_with("cmake")));
+            fingerprint
+                .cmake
+                .take_if(|_| !need.packages.iter().chain(&need.conda).any(|name| name.starts_with("cmake")));
             let record = Toolchain {
                 distro: provision.distro.clone(),
                 toolkit: need.toolkit,
@@ -125,7 +127,13 @@ impl Toolchains {
                 pins: provision.pins.clone(),
                 fingerprint,
             };
-            let extras = need.distro.iter().chain(&need.libraries).chain(&need.packages);
+            let extras = need
+                .distro
+                .iter()
+                .chain(&need.libraries)
+                .chain(&need.packages)
+                .chain(&need.conda)
+                .chain(&need.requirements);
             let key = extras.fold(format!("{}/{}", need.toolkit, need.compiler), |key, extra| format!("{key}+{extra}"));
             self.last_ready.set(Some(std::time::Instant::now()));
             tracing::debug!("{key} is ready: nvcc {}", record.fingerprint.nvcc);

@@ -9,10 +9,10 @@ use super::{
 use crate::{
     group::grouped,
     results::{Cell, GapKind, Results, RunStatus, Severity, Status},
-    toolchain::Toolkit,
+    toolchain::{Arch, Toolkit},
 };
 use serde::Serialize;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 const MOST_REASONS: usize = 3;
 
@@ -71,6 +71,8 @@ pub struct Answer {
     /// `27 of 36 cells good (9 ran)`.
     pub tally: String,
     pub reasons: Vec<String>,
+    /// How many of `reasons`, from the first, repeat a finding.
+    pub repeated: usize,
 }
 
 /// The question that [`answers`] answers.
@@ -93,10 +95,11 @@ pub fn answers(results: &Results) -> Vec<Answer> {
         serious.retain(|group| group.severity == Severity::High && group.concerns_user());
 
         let mut reasons = causes("Breaks", &standing.lost);
-        reasons.extend(causes("Drops", &standing.dropped));
         if results.run.gate.failures || standing.working.is_empty() {
             reasons.extend(causes("Fails in", &standing.failing));
         }
+        let repeated = reasons.len();
+        reasons.extend(causes("Drops", &standing.dropped));
         if standing.working.is_empty() {
             reasons.extend(causes("Refuses", &standing.refused));
         }
@@ -104,6 +107,9 @@ pub fn answers(results: &Results) -> Vec<Answer> {
         reasons.extend(serious.iter().take(MOST_REASONS).map(|group| sentence(group.summary)));
         if serious.len() > MOST_REASONS {
             reasons.push(format!("And {}.", count(serious.len() - MOST_REASONS, "more serious change")));
+        }
+        if standing.working.iter().any(|cell| cell.build.as_ref().is_some_and(|build| build.forced)) {
+            reasons.push("Forced cells show what the sources can do, not that the project builds as it ships.".into());
         }
         if !on_the_way.is_empty() {
             reasons.push(format!("Mind what changed on the way, in CUDA {}.", list(&on_the_way, usize::MAX)));
@@ -114,7 +120,7 @@ pub fn answers(results: &Results) -> Vec<Answer> {
 
         let baseline = answers.is_empty() && standings.len() > 1;
         let (verdict, tone) = verdict(results, standing, baseline, !on_the_way.is_empty());
-        answers.push(Answer { toolkit, verdict, tone, tally: tally(standing), reasons });
+        answers.push(Answer { toolkit, verdict, tone, tally: tally(standing), reasons, repeated });
     }
     answers
 }
@@ -143,7 +149,10 @@ fn tally(standing: &Standing) -> String {
     let parts: Vec<_> =
         parts.iter().filter(|part| part.0 > 0).map(|(number, what)| format!("{number} {what}")).collect();
     let detail = if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) };
-    format!("{} of {} good{detail}", standing.working.len(), count(standing.cells, "cell"))
+    let own = standing.working.iter().filter(|cell| cell.arch == Arch::Project).filter_map(|cell| cell.observed());
+    let archs: BTreeSet<_> = own.flat_map(|seen| &seen.archs).collect();
+    let archs = if archs.is_empty() { String::new() } else { format!(", built for {}", list(archs, 12)) };
+    format!("{} of {} good{detail}{archs}", standing.working.len(), count(standing.cells, "cell"))
 }
 
 /// `Breaks 6 cells: why`, for the commonest causes.

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     group::grouped,
-    results::{Cause, Cell, Location, Results, RunStatus, Status},
+    results::{Cause, CauseKind, Cell, Location, Results, RunStatus, Status},
 };
 use serde::Serialize;
 use std::collections::{BTreeSet, HashMap};
@@ -25,6 +25,10 @@ pub struct Finding<'a> {
     pub lines: &'a [Location],
     /// The matrix file's reasons, if it expects all of these cells to fail.
     pub expected: Option<String>,
+    /// The baseline had it too.
+    pub known: bool,
+    /// Whether it is proven, where that was tried or could have been.
+    pub proof: Option<&'static str>,
     /// The id of one of its cells.
     pub example: Option<&'a str>,
     pub nearest_pass: Option<String>,
@@ -36,13 +40,20 @@ pub struct Finding<'a> {
 pub fn findings(results: &Results) -> Vec<Finding<'_>> {
     let by_id: HashMap<&str, &Cell> = results.cells.iter().map(|cell| (cell.id.as_str(), cell)).collect();
     let mut findings = vec![];
-    for finding in &results.findings {
+    for (index, finding) in results.findings.iter().enumerate() {
+        let known = results.outcome.known_findings.contains(&index);
         let cells: Vec<&Cell> = finding.cells.iter().filter_map(|id| by_id.get(id.as_str()).copied()).collect();
         let reasons: Option<BTreeSet<&str>> = cells.iter().map(|cell| cell.expected.as_deref()).collect();
         let reasons = reasons.filter(|reasons| finding.status == Status::Fail && !reasons.is_empty());
         let expected = reasons.map(|reasons| Vec::from_iter(reasons).join("; "));
         findings.push(Finding {
-            label: format!("{}{}", finding.status, if expected.is_some() { ", expected" } else { "" }),
+            label: match (&expected, known) {
+                (Some(_), _) => format!("{}, expected", finding.status),
+                (None, true) => format!("{}, as in the baseline", finding.status),
+                (None, false) => finding.status.to_string(),
+            },
+            known,
+            proof: proof(&finding.cause),
             tone: match finding.status {
                 Status::Fail if expected.is_none() => Tone::Bad,
                 Status::Warn => Tone::Warn,
@@ -59,6 +70,15 @@ pub fn findings(results: &Results) -> Vec<Finding<'_>> {
         });
     }
     findings
+}
+
+/// A refusal is the toolkit's own word, and a look-up in its headers is no experiment that could have failed.
+pub fn proof(cause: &Cause) -> Option<&'static str> {
+    match cause.proven {
+        _ if cause.refusal.is_some() => None,
+        true => Some("Proven."),
+        false => (cause.kind != CauseKind::Unknown && cause.replayed).then_some("Not proven."),
+    }
 }
 
 fn places(finding: &crate::results::Finding) -> Option<String> {

@@ -63,7 +63,7 @@ fn gather(results: &Results) -> Vec<Annotation> {
     let plain =
         |tone, title: &str, message| Annotation { tone, title: format!("matrix: {title}"), message, place: None };
 
-    let mut all = vec![];
+    let (mut all, mut further) = (vec![], vec![]);
     if answer::incomplete(results) && results.run.shard.is_none() {
         all.push(plain(Tone::Warn, "incomplete run", answer::caveats(results).join("\n")));
     }
@@ -71,11 +71,12 @@ fn gather(results: &Results) -> Vec<Annotation> {
         let cause = finding.cause;
         let fix = cause.fix.as_ref().map(|fix| format!("\nFix{}: {fix}", if cause.proven { " (proven)" } else { "" }));
         let message = format!("{}{}\n{}", cause.summary, fix.unwrap_or_default(), finding.scope);
-        let place = cause.location.iter().chain(finding.lines).find_map(|location| in_repository(folder, location));
-        all.push(Annotation {
-            place,
-            ..plain(gated(finding.tone), &format!("{} ({})", finding.label, cause.kind), message)
-        });
+        let title = format!("{} ({})", finding.label, cause.kind);
+        // What the base branch had too is told once, and marks no line of the change.
+        let mut places = finding.lines.iter().filter(|_| !finding.known).filter_map(|it| in_repository(folder, it));
+        let tone = if finding.known { Tone::Muted } else { gated(finding.tone) };
+        all.push(Annotation { place: places.next(), ..plain(tone, &title, message.clone()) });
+        further.extend(places.map(|place| Annotation { place: Some(place), ..plain(tone, &title, message.clone()) }));
     }
     for trouble in findings::troubles(results) {
         all.push(plain(gated(trouble.tone), &trouble.label, format!("{}\n{}", trouble.text, trouble.scope)));
@@ -87,6 +88,7 @@ fn gather(results: &Results) -> Vec<Annotation> {
             all.push(plain(if gates { Tone::Bad } else { Tone::Warn }, &format!("{} changed", group.kind), message));
         }
     }
+    all.extend(further);
     if results.outcome.exit_code != 0 && all.iter().all(|annotation| annotation.tone != Tone::Bad) {
         all.extend(results.outcome.reasons.iter().map(|reason| plain(Tone::Bad, "the run fails", reason.clone())));
     }

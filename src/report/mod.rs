@@ -5,6 +5,7 @@
 // What is said.
 mod answer;
 mod changes;
+mod costs;
 mod findings;
 mod grid;
 mod history;

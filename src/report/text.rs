@@ -18,11 +18,16 @@ pub fn line(text: &str) -> String {
     clean(text).split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// At most `most` characters, the last an ellipsis if any were dropped.
+/// At most `most` characters, the last an ellipsis if any were dropped. Only a word that fills it alone is cut.
 pub fn cut(text: &str, most: usize) -> String {
     match text.chars().nth(most) {
         None => text.to_owned(),
-        Some(_) => text.chars().take(most.saturating_sub(1)).chain(['…']).collect(),
+        Some(_) => {
+            let room = String::from_iter(text.chars().take(most));
+            let words = room.rsplit_once(char::is_whitespace).map(|(words, _)| words.trim_end());
+            let kept = words.filter(|words| !words.is_empty()).unwrap_or(&room);
+            kept.chars().take(most.saturating_sub(1)).chain(['…']).collect()
+        }
     }
 }
 

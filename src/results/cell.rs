@@ -183,7 +183,7 @@ pub struct Build {
 pub struct Diagnostic {
     /// Otherwise a warning.
     pub error: bool,
-    /// `nvcc`, `edg` (nvcc's front end), `ptxas`, `nvlink`, `host` (gcc or clang), `ld` or `cmake`.
+    /// `nvcc`, `edg` (nvcc's front end), `ptxas`, `nvlink`, `host` (gcc or clang), `ld`, `cmake`, `meson` or `python`.
     pub tool: String,
     pub message: String,
     /// Where it was raised. Files of the toolchain start with `$CUDA_HOME`, `$HOST_COMPILER` or `/`.
@@ -195,6 +195,13 @@ pub struct Diagnostic {
     /// The source whose compile raised it, or the file whose link did; absent if it was read from a command's log.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unit: Option<String>,
+}
+
+impl Diagnostic {
+    /// Raised by the build system itself, and by no compiler.
+    pub fn is_build_systems(&self) -> bool {
+        ["cmake", "meson", "python"].contains(&self.tool.as_str())
+    }
 }
 
 /// A file, relative to the matrix file's folder if it is the user's, and a line from 1.
@@ -215,6 +222,14 @@ open_enum! {
         ArchUnsupported = "arch-unsupported", ArchFeature = "arch-feature", CompilerUnsupported = "compiler-unsupported",
         HostHeaders = "host-headers", DefaultChanged = "default-changed", ApiRemoved = "api-removed",
         ApiChanged = "api-changed", IncludeMissing = "include-missing", Dialect = "dialect", Deprecated = "deprecated",
+        ApiTooNew = "api-too-new",
+        OptionUnsupported = "option-unsupported",
+        NameClash = "name-clash",
+        CompilerStricter = "compiler-stricter",
+        ToolkitBug = "toolkit-bug",
+        LinkChanged = "link-changed",
+        ResourceLimit = "resource-limit",
+        BuildScript = "build-script",
         Unknown = "unknown",
     }
 }
@@ -234,6 +249,9 @@ pub struct Cause {
     /// A replay with one thing changed confirmed it, and one with nothing changed did not.
     #[serde(default)]
     pub proven: bool,
+    /// A replay was made to prove it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub replayed: bool,
     /// What was tried and what came of it, one sentence each.
     #[serde(default)]
     pub experiments: Vec<String>,
@@ -258,6 +276,7 @@ impl Cause {
             subject: None,
             refusal: None,
             proven: false,
+            replayed: false,
             experiments: vec![],
             first_error: None,
             location: None,

@@ -165,6 +165,9 @@ pub struct Outcome {
     /// What the gate made of each cell that is not simply fine, by id.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub rulings: BTreeMap<String, Ruling>,
+    /// The places in `findings` of those that the baseline had too.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub known_findings: BTreeSet<usize>,
 }
 
 open_enum! {

@@ -108,6 +108,13 @@ impl Building<'_> {
 
     fn cell(&self, at: &Coordinates, target: &str, config: Option<&Config>, record: &Record) -> Cell {
         let (spec, engine) = (&self.snapshots.spec, self.host.toolchains.engine.kind().to_string());
+        let file = spec.path.to_string_lossy();
+        let (named, options) = ([&*file, &at.id], ["--engine", &engine, "-c", "build"]);
+        // A name that starts with a dash would be read as an option.
+        let arguments = match named.iter().any(|name| name.starts_with('-')) {
+            true => [&options[..], &["--"], &named].concat(),
+            false => [&named[..], &options].concat(),
+        };
         if let Some(toolchain) = config.map(|config| &config.toolchain) {
             self.toolchains.borrow_mut().entry(toolchain.key.clone()).or_insert_with(|| toolchain.record.clone());
         }
@@ -118,16 +125,7 @@ impl Building<'_> {
             toolchain: config.map(|config| config.toolchain.key.clone()),
             build: record.build.clone(),
             cached: record.cached,
-            reproduce: shell::line([
-                "matrix",
-                "shell",
-                &spec.path.to_string_lossy(),
-                &at.id,
-                "--engine",
-                &engine,
-                "-c",
-                "build",
-            ]),
+            reproduce: shell::line(["matrix", "shell"].into_iter().chain(arguments)),
             ..Cell::new(at, target, record.status.clone())
         }
     }

@@ -74,6 +74,7 @@ pub async fn run(
     let work = async {
         let resolved = host.resolve(spec, options.scope.pairwise).await?;
         let mut plan = Plan::new(spec, &resolved, &options.scope)?;
+        plan.warning().inspect(|warning| host.notify.note(warning));
         let builds = &Builds::new(host.toolchains.clone(), options.use_cache);
         results.run.sources = snapshots.hash();
         results.run.plan = files::hash_json(&plan.cells.iter().map(|cell| &cell.at.id).collect::<Vec<_>>());

@@ -3,7 +3,7 @@
 use super::cells::Built;
 use crate::{
     bench::{Program, gpu},
-    build::{Builds, Snapshots},
+    build::{Builds, Snapshots, fill},
     engine::{ANY_GPU, Attempt, Engine, Input, Kind, Provision, Trouble},
     files,
     probe::{Task, Toolchains},
@@ -89,7 +89,7 @@ pub async fn prepare(
             cell: built.at.id.clone(),
             bench: config.snapshot.bench(target),
             test: target.test.clone(),
-            env: target.env.clone(),
+            env: target.env.iter().map(|(name, value)| (name.clone(), fill(value, &built.at))).collect(),
             timeout_seconds: target.timeout.as_secs_f64(),
             image: provision.place.image.clone().filter(|_| !travel).unwrap_or_else(|| provision.runtime_image.clone()),
             inputs,

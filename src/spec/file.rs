@@ -33,7 +33,7 @@ pub struct Matrix {
     pub toolkits: At<Words>,
     /// "gcc-13", "clang-19", or what each toolkit supports: "gcc-oldest", "gcc-newest", "gcc-all".
     pub compilers: At<Words>,
-    /// "sm_90" (machine code), "compute_90" (PTX) or "default" (no arch flag).
+    /// "sm_90" (machine code), "compute_90" (PTX), "default" (no arch flag) or "project" (the project's own flags).
     pub archs: At<Words>,
     /// C++ standards, as in "c++17".
     pub standards: Option<At<Words>>,
@@ -131,7 +131,7 @@ pub struct Target {
     /// For nvcc.
     #[serde(default)]
     pub flags: Words,
-    /// Toolkit libraries to provide and link, as in "cublas".
+    /// NVIDIA's libraries to provide and link, as in "cublas" or "nccl".
     #[serde(default)]
     pub libraries: Words,
     /// False compiles only. Default true.
@@ -140,6 +140,8 @@ pub struct Target {
     pub dir: Option<At<String>>,
     /// The shell command that builds the project.
     pub command: Option<At<String>>,
+    /// A shell command that downloads the project's dependencies. It runs once, on this host, in a copy of `dir`.
+    pub fetch: Option<At<String>>,
     /// The folder of a CMake project, in place of `dir` and `command`.
     pub cmake: Option<At<String>>,
     /// Further arguments for CMake's configure step.
@@ -148,11 +150,18 @@ pub struct Target {
     pub artifacts: Option<At<Words>>,
     /// Overrides the project's own arch and compiler flags with the cell's.
     pub force: Option<At<bool>>,
+    /// Variables for the build. A command's placeholders are filled in.
     #[serde(default)]
     pub env: BTreeMap<String, Word>,
     /// Further packages: conda-forge's in the local engine, the distro's in Docker.
     #[serde(default)]
     pub packages: Words,
+    /// conda-forge's packages, in either engine, as in "rust" or "python=3.13".
+    #[serde(default)]
+    pub conda: Words,
+    /// Python packages, as pip names them. They bring Python with them.
+    #[serde(default)]
+    pub requirements: Words,
     /// For each build or run: seconds, or "90s", "20m", "2h". Default 30m.
     pub timeout: Option<Word>,
     /// A shell command to run on the GPU; {program} is the linked program.

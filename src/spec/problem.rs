@@ -21,6 +21,11 @@ impl Problem {
         Self { help: Some(help.into()), ..self }
     }
 
+    pub fn more_help(self, more: &str) -> Self {
+        let known = self.help.iter().map(String::as_str);
+        Self { help: Some(Vec::from_iter(known.chain([more])).join(". ")), ..self }
+    }
+
     /// `word` is not one of the `known` names for `what`.
     pub fn unknown<'a>(span: &Range<usize>, what: &str, word: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         let known: Vec<&str> = known.into_iter().collect();
@@ -40,6 +45,12 @@ impl Problem {
         }
         let start = text.floor_char_boundary(span.start);
         let line = text[text[..start].rfind('\n').map_or(0, |end| end + 1)..].lines().next().unwrap_or_default();
+        if let Some((_, wanted)) =
+            message.strip_prefix("invalid type: ").and_then(|rest| rest.rsplit_once(", expected "))
+        {
+            let (what, help) = wrong_type(wanted, line);
+            return Self::new(&span, format!("this must be {what}")).help(help);
+        }
         let problem = Self::new(&span, message);
         match line.trim() {
             _ if line.contains(['“', '”', '‘', '’']) => problem.help("use straight quotes, not curly ones"),
@@ -64,4 +75,30 @@ impl Problem {
         handler.render_report(&mut shown, report.as_ref()).expect("a String takes any text");
         anyhow::anyhow!("{}", shown.trim().trim_start_matches("x "))
     }
+}
+
+/// What serde wanted, in the manual's words, and how that is written.
+fn wrong_type(wanted: &str, line: &str) -> (&'static str, String) {
+    let key = line.split('=').next().unwrap_or_default().trim();
+    let (what, help) = match wanted {
+        _ if line.trim() == "[target]" || line.trim() == "[expect]" => {
+            return ("a list of tables", format!("write it with double brackets: [{}]", line.trim()));
+        }
+        _ if key == "flags" && wanted.contains("map") => (
+            "a table of named flag sets",
+            "write flags = { fast = [\"-O3\"] } here, or put the list in a [[target]] to give it to every cell",
+        ),
+        _ if wanted.contains("Rule") || ["exclude", "include"].contains(&key) => {
+            ("a list of rules", "each rule names its axes, as in [{ toolkit = \"13.0\", arch = \"sm_70\" }]")
+        }
+        _ if wanted.contains("Bench") => ("a table", "write it like bench = { format = \"google\" }"),
+        "a boolean" => ("true or false", "write it without quotes"),
+        "u32" => ("a whole number", "write it without quotes, as in 7"),
+        "a sequence" => ("a list", "put it in [brackets]"),
+        _ if wanted.contains("string") => {
+            ("text", "put it in quotes; a key with a dot in it needs them too, as in \"13.0\" = \"…\"")
+        }
+        _ => ("a table", "write it like { name = \"value\" }, or under a [heading] of its own"),
+    };
+    (what, help.to_owned())
 }

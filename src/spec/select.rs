@@ -104,6 +104,18 @@ pub struct Rule {
 }
 
 impl Rule {
+    /// A rule for each value alone, with the option that gives it.
+    pub fn each_value(&self) -> Vec<(String, Self)> {
+        let mut rules = vec![];
+        macro_rules! each {
+            ($($axis:ident $option:literal),*) => {$(
+                let one = |value: &_| Self { $axis: vec![Clone::clone(value)], ..Self::default() };
+                rules.extend(self.$axis.iter().map(|value| (format!("--{} {value}", $option), one(value))));
+            )*};
+        }
+        each!(toolkits "toolkit", compilers "compiler", archs "arch", standards "std", flags "flags", distros "distro");
+        rules
+    }
     pub fn matches(&self, at: &Coordinates, target: &str, newest: Option<Toolkit>) -> bool {
         fn any<T>(values: &[T], test: impl Fn(&T) -> bool) -> bool {
             values.is_empty() || values.iter().any(test)

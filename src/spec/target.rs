@@ -17,8 +17,8 @@ use std::{
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
-const BUILD_PLACEHOLDERS: [&str; 9] =
-    ["nvcc", "arch", "arch_number", "toolkit", "toolkit_root", "cc", "cxx", "std", "cmake_arch"];
+const BUILD_PLACEHOLDERS: [&str; 10] =
+    ["nvcc", "arch", "arch_number", "toolkit", "toolkit_root", "cc", "cxx", "std", "cmake_arch", "torch_arch"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Target {
@@ -28,6 +28,9 @@ pub struct Target {
     pub flags: Vec<String>,
     pub libraries: BTreeSet<String>,
     pub packages: BTreeSet<String>,
+    pub conda: BTreeSet<String>,
+    pub requirements: BTreeSet<String>,
+    pub fetch: Option<String>,
     pub env: BTreeMap<String, String>,
     pub timeout: Duration,
     pub test: Option<String>,
@@ -105,6 +108,13 @@ impl Checker<'_> {
             flags: self.flags(&typed.flags, &entry.span)?,
             libraries: self.words(&typed.libraries, &entry.span).iter().map(library).collect::<Checked<_>>()?,
             packages,
+            conda: self.packages(&typed.conda, &entry.span)?,
+            requirements: self
+                .words(&typed.requirements, &entry.span)
+                .into_iter()
+                .map(requirement)
+                .collect::<Checked<_>>()?,
+            fetch: typed.fetch.as_ref().map(|fetch| fetch.value.replace("\r\n", "\n")),
             env: self.env(&typed.env)?,
             timeout: typed.timeout.as_ref().map_or(Ok(DEFAULT_TIMEOUT), |word| timeout(&self.word(word)))?,
             test: typed.test.as_ref().map(|test| test.value.replace("\r\n", "\n")),
@@ -128,6 +138,7 @@ impl Checker<'_> {
             refuse(&typed.cmake_args, "cmake_args", "sources")?;
             refuse(&typed.artifacts, "artifacts", "sources")?;
             refuse(&typed.force, "force", "sources")?;
+            refuse(&typed.fetch, "fetch", "sources")?;
             return Ok(Recipe::Sources {
                 files: self.sources(sources)?,
                 link: typed.link.as_ref().is_none_or(|link| link.value),
@@ -147,8 +158,9 @@ impl Checker<'_> {
                     typed.cmake_args.as_ref().map_or(&entry.span, |args| &args.span),
                     &BUILD_PLACEHOLDERS,
                 )?;
-                let configure = "cmake -S . -B build-matrix -DCMAKE_BUILD_TYPE=Release";
-                (Some(dir), format!("{configure}{args} && cmake --build build-matrix"))
+                // A preset names its own build type.
+                let release = if args.contains("--preset") { "" } else { " -DCMAKE_BUILD_TYPE=Release" };
+                (Some(dir), format!("cmake -S . -B build-matrix{release}{args} && cmake --build build-matrix"))
             }
             (None, Some(command)) if !command.value.trim().is_empty() => {
                 refuse(&typed.cmake_args, "cmake_args", "command")?;
@@ -220,7 +232,7 @@ impl Checker<'_> {
 
     fn packages(&self, words: &Words, span: &Range<usize>) -> Checked<BTreeSet<String>> {
         let package = |word: At<String>| {
-            let plain = word.value.chars().all(|c| c.is_ascii_alphanumeric() || "._+-=:~*".contains(c));
+            let plain = word.value.chars().all(|c| c.is_ascii_alphanumeric() || "._+-=:~*<>,".contains(c));
             match plain && word.value.starts_with(|c: char| c.is_ascii_alphanumeric()) {
                 true => Ok(word.value),
                 false => Err(Problem::new(&word.span, format!("`{}` is not a package name", word.value))),
@@ -263,6 +275,19 @@ fn glob(pattern: &Path, span: &Range<usize>) -> Checked<Vec<PathBuf>> {
         .collect())
 }
 
+/// A name on the package index, with any extras, versions and markers. An option, a path or a URL is none.
+fn requirement(word: At<String>) -> Checked<String> {
+    static FORM: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^[A-Za-z0-9][\w.-]*\s*(\[[\w,. -]*\])?[\s(]*([<>=!~][\w\s.*+,<>=!~)]*)?(;.*)?$").unwrap()
+    });
+    let text = word.value.trim();
+    match FORM.is_match(text) && !text.ends_with(".txt") {
+        true => Ok(text.to_owned()),
+        false => Err(Problem::new(&word.span, format!("`{text}` is not a Python requirement"))
+            .help("name each package, as in [\"torch>=2.4\", \"numpy\"]")),
+    }
+}
+
 fn library(word: &At<String>) -> Checked<String> {
     let lower = word.value.trim().to_lowercase();
     let name = lower.trim_start_matches("-l").trim_start_matches("lib");
@@ -297,7 +322,8 @@ fn quote_around_placeholders(word: &str) -> String {
 fn placeholders(text: &str, span: &Range<usize>, known: &[&str]) -> Checked<()> {
     let mut found = PLACEHOLDER.captures_iter(text).map(|found| found.extract().1);
     match found.find(|[dollar, name]| dollar.is_empty() && !known.contains(name) && *name != "print") {
-        Some([_, name]) => Err(Problem::unknown(span, "placeholder", name, known.iter().copied())),
+        Some([_, name]) => Err(Problem::unknown(span, "placeholder", name, known.iter().copied())
+            .more_help(&format!("For literal braces, put a space inside them: {{ {name} }}"))),
         None => Ok(()),
     }
 }

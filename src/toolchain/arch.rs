@@ -6,6 +6,8 @@ use std::{fmt, str::FromStr};
 pub enum Arch {
     /// No arch flag: whatever the toolkit picks.
     Default,
+    /// Whatever the project's own flags ask for.
+    Project,
     /// Machine code only, with an optional `a` (this chip alone) or `f` (its family) suffix.
     Sm(u32, Option<char>),
     /// PTX only.
@@ -16,7 +18,7 @@ impl Arch {
     /// `90` for `sm_90a`.
     pub fn number(self) -> Option<u32> {
         match self {
-            Self::Default => None,
+            Self::Default | Self::Project => None,
             Self::Sm(number, _) | Self::Compute(number, _) => Some(number),
         }
     }
@@ -37,7 +39,7 @@ impl Arch {
     /// The flags that ask nvcc for this arch and nothing more.
     pub fn flags(self) -> Vec<String> {
         match self {
-            Self::Default => vec![],
+            Self::Default | Self::Project => vec![],
             _ => vec!["-gencode".into(), format!("arch=compute_{},code={self}", self.bare())],
         }
     }
@@ -45,7 +47,7 @@ impl Arch {
     /// Whether a GPU of this compute capability (`90` for 9.0) can load code built for this arch.
     pub fn runs_on(self, capability: u32) -> bool {
         match self {
-            Self::Default => true,
+            Self::Default | Self::Project => true,
             Self::Sm(number, Some('a')) | Self::Compute(number, Some('a')) => number == capability,
             Self::Compute(number, None) => number <= capability,
             Self::Sm(number, _) | Self::Compute(number, _) => number / 10 == capability / 10 && number <= capability,
@@ -58,8 +60,10 @@ impl FromStr for Arch {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let lower = text.trim().to_lowercase();
-        if lower == "default" {
-            return Ok(Self::Default);
+        match lower.as_str() {
+            "default" => return Ok(Self::Default),
+            "project" => return Ok(Self::Project),
+            _ => {}
         }
         let ptx = lower.starts_with("compute") || lower.ends_with("-virtual");
         let bare = lower.trim_start_matches("compute").trim_start_matches("sm").trim_start_matches(['_', '-', ' ']);
@@ -74,7 +78,7 @@ impl FromStr for Arch {
             Ok(number @ 20..1000) if ptx => Ok(Self::Compute(number, suffix)),
             Ok(number @ 20..1000) => Ok(Self::Sm(number, suffix)),
             _ => Err(format!(
-                "`{text}` is not an arch: write it like \"sm_90\", \"sm_90a\", \"compute_90\" (PTX) or \"default\""
+                "`{text}` is not an arch: write it like \"sm_90\", \"sm_90a\", \"compute_90\" (PTX), \"default\" or \"project\""
             )),
         }
     }
@@ -84,6 +88,7 @@ impl fmt::Display for Arch {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let (kind, number, suffix) = match self {
             Self::Default => return f.write_str("default"),
+            Self::Project => return f.write_str("project"),
             Self::Sm(number, suffix) => ("sm", number, suffix),
             Self::Compute(number, suffix) => ("compute", number, suffix),
         };
@@ -91,7 +96,7 @@ impl fmt::Display for Arch {
     }
 }
 
-super::spelled_as_text!(Arch, "an arch such as \"sm_90\", \"compute_90\" or \"default\"");
+super::spelled_as_text!(Arch, "an arch such as \"sm_90\", \"compute_90\", \"default\" or \"project\"");
 
 #[cfg(test)]
 mod tests {

@@ -28,6 +28,9 @@ pub const BASE_LABEL: &str = "cuda-matrix.base";
 const CONDA_PREFIX: &str = "/opt/host-compiler";
 const SURVEY: &str = include_str!("survey.sh");
 
+/// Parts on this host, and where each goes in the image.
+type Copies<'a> = [(&'a Part, String)];
+
 /// The output of `survey.sh`.
 struct Survey(String);
 
@@ -84,7 +87,10 @@ impl Docker {
                     (packages::drivers(need.compiler, CONDA_PREFIX).1, "conda-forge".to_owned())
                 }
             };
-        let id = self.image(need, &base, &found, &packages, locked, conda.as_ref()).await?;
+        let extras = self.parts.extras(need, &Default::default()).await?;
+        let mut copies = Vec::from_iter(conda.iter().map(|part| (part, CONDA_PREFIX.to_owned())));
+        copies.extend(extras.parts.iter().map(|part| (part, part.prefix.display().to_string())));
+        let id = self.image(need, &base, &found, &packages, locked, &copies).await?;
 
         let mut pins = vec![base_pin];
         if !packages.is_empty() {
@@ -113,15 +119,16 @@ impl Docker {
             path.push(cxx.trim_end_matches("/g++").to_owned());
         }
         aliases.insert(0, (format!("{cuda_home}-{}", need.toolkit.series()), "$CUDA_HOME".into()));
-        path.extend(found.facts("path").map(str::to_owned));
-        Ok(Provision {
+        pins.extend(extras.parts.iter().flat_map(|part| part.pins.clone()));
+        let mut provision = Provision {
             identity: files::hash_json(&(&id, &cxx)),
             place: Place { image: Some(id), gpu: None },
             runtime_image: base.name.clone(),
             cuda_home,
             cc: packages::c_driver(Path::new(&cxx)).to_string_lossy().into_owned(),
             cxx,
-            env: [("PATH".to_owned(), path.join(":"))].into(),
+            env: found.facts("libraries").map(|list| ("LIBRARY_PATH".to_owned(), list.to_owned())).collect(),
+            package_programs: vec![],
             library_dirs,
             aliases,
             libraries: None,
@@ -129,13 +136,17 @@ impl Docker {
             toolkit_origin: base.name,
             compiler_origin,
             pins,
-        })
+        };
+        extras.add_to(&mut provision);
+        path.extend(provision.package_programs.iter().cloned().chain(found.facts("path").map(str::to_owned)));
+        provision.env.insert("PATH".into(), path.join(":"));
+        Ok(provision)
     }
 
     /// The id of an image for running programs that name `base`. It lacks the base's own driver library, which the
     /// container toolkit would put before the host's, and so time each toolkit under another driver.
     pub(super) async fn runtime_image(&self, base: &str) -> Attempt<String> {
-        self.built("run", &self.have(base).await?, false, &[], None).await
+        self.built("run", &self.have(base).await?, false, &[], &[]).await
     }
 
     /// The id of an image on `base`. Its tag is `name` and a hash of all that goes into it, so it is built once.
@@ -145,17 +156,19 @@ impl Docker {
         base: &Base,
         dnf: bool,
         packages: &[String],
-        conda: Option<&Part>,
+        copies: &Copies<'_>,
     ) -> Attempt<String> {
-        let dockerfile = dockerfile(dnf, &base.id, &self.containers.owner, packages, conda.is_some());
-        let hash = files::hash_json(&(&dockerfile, conda.map(|part| &part.pins)));
+        let places = Vec::from_iter(copies.iter().map(|(_, place)| place.as_str()));
+        let dockerfile = dockerfile(dnf, &base.id, &self.containers.owner, packages, &places);
+        let hash = files::hash_json(&(&dockerfile, Vec::from_iter(copies.iter().map(|(part, _)| &part.pins))));
+        let prefixes = || copies.iter().map(|(part, _)| part.prefix.clone()).collect();
         let tag = format!("{REPOSITORY}:{name}-{}", &hash[..16]);
         let build = async {
             let _alone = self.store.lock("images", &tag, &self.notify).await?;
             let stale = self.lock.updating() && !packages.is_empty();
             if stale || self.api.inspect_image(&tag).await.is_err() {
                 self.notify.note(format!("building {tag} on {}", base.name));
-                retry(|| self.build(&tag, &dockerfile, conda.map(|part| part.prefix.clone()), stale)).await?;
+                retry(|| self.build(&tag, &dockerfile, prefixes(), stale)).await?;
             }
             Ok(self.api.inspect_image(&tag).await?.id.unwrap_or_default())
         };
@@ -170,12 +183,12 @@ impl Docker {
         found: &Survey,
         packages: &[String],
         locked: &[Pin],
-        conda: Option<&Part>,
+        copies: &Copies<'_>,
     ) -> Attempt<String> {
         let dnf = found.facts("manager").any(|manager| manager == "dnf");
         let pinned = |name: &String| locked.iter().find(|pin| pin.source == PinSource::Distro && pin.name == *name);
         let name = format!("{}-{}", need.toolkit, need.compiler);
-        let build = async |packages: Vec<String>| self.built(&name, base, dnf, &packages, conda).await;
+        let build = async |packages: Vec<String>| self.built(&name, base, dnf, &packages, copies).await;
         // An image that was built without the lock serves if it has the pinned versions, and needs no network.
         let id = build(packages.to_vec()).await;
         if packages.iter().all(|name| pinned(name).is_none()) {
@@ -202,13 +215,13 @@ impl Docker {
         }
     }
 
-    async fn build(&self, tag: &str, dockerfile: &str, conda: Option<PathBuf>, afresh: bool) -> Attempt<()> {
+    async fn build(&self, tag: &str, dockerfile: &str, prefixes: Vec<PathBuf>, afresh: bool) -> Attempt<()> {
         let (scratch, dockerfile) = (self.store.scratch()?, Input::text("Dockerfile", dockerfile));
         let context = workspace::spool(scratch.path(), move |archive| {
             archive.follow_symlinks(false);
             archive.mode(tar::HeaderMode::Deterministic);
             dockerfile.append(archive, Path::new(""))?;
-            conda.map_or(Ok(()), |prefix| archive.append_dir_all("compiler", prefix))
+            (1..).zip(prefixes).try_for_each(|(number, prefix)| archive.append_dir_all(format!("part{number}"), prefix))
         });
         // Docker keeps these particular arguments out of the image and its history.
         let proxies = ["http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"];
@@ -265,7 +278,7 @@ fn distro_name(release: &str) -> String {
     }
 }
 
-fn dockerfile(dnf: bool, base: &str, owner: &str, packages: &[String], conda: bool) -> String {
+fn dockerfile(dnf: bool, base: &str, owner: &str, packages: &[String], copies: &[&str]) -> String {
     let mut templates = minijinja::Environment::new();
     let family = if dnf {
         include_str!("../../../dockerfiles/dnf.Dockerfile")
@@ -276,7 +289,7 @@ fn dockerfile(dnf: bool, base: &str, owner: &str, packages: &[String], conda: bo
         base,
         labels => format!("{OWNER_LABEL}={owner} {BASE_LABEL}={base}"),
         packages => shell::line(packages),
-        conda => if conda { CONDA_PREFIX } else { "" },
+        copies => Vec::from_iter(copies.iter().map(|place| serde_json::Value::from(place.replace('$', "\\$")).to_string())),
     };
     (templates.add_template("base.Dockerfile", include_str!("../../../dockerfiles/base.Dockerfile")))
         .and_then(|()| templates.render_str(family, context))
@@ -289,12 +302,13 @@ mod tests {
 
     #[test]
     fn an_image_installs_only_what_its_base_lacks() {
-        let bare = dockerfile(false, "sha256:1", "me", &[], false);
+        let bare = dockerfile(false, "sha256:1", "me", &[], &[]);
         assert!(bare.starts_with("FROM sha256:1\n") && !bare.contains("apt-get") && !bare.contains("COPY"));
-        assert!(dockerfile(false, "b", "me", &["g++-13".into()], false).contains("--no-install-recommends g++-13 "));
-        let rocky = dockerfile(true, "b", "me", &["gcc-toolset-13-gcc-c++".into(), "lib*".into()], true);
+        assert!(dockerfile(false, "b", "me", &["g++-13".into()], &[]).contains("--no-install-recommends g++-13 "));
+        let rocky =
+            dockerfile(true, "b", "me", &["gcc-toolset-13-gcc-c++".into(), "lib*".into()], &[CONDA_PREFIX, "/a \"b"]);
         assert!(rocky.contains("dnf install") && rocky.contains(" gcc-toolset-13-gcc-c++ 'lib*' "));
-        assert!(rocky.contains("COPY compiler /opt/host-compiler"));
+        assert!(rocky.contains(r#"COPY ["part1", "/opt/host-compiler"]"#) && rocky.contains(r#"["part2", "/a \"b"]"#));
         assert_eq!(["rocky9.4", "ubuntu24.04"].map(distro_name), ["rockylinux9", "ubuntu24.04"]);
     }
 }

@@ -150,6 +150,7 @@ impl Engine for Docker {
         }
         forecast.downloads =
             join_all(names.iter().map(|name| self.missing(name))).await.into_iter().flatten().collect();
+        needs.iter().flat_map(|need| self.parts.missing_extras(need)).for_each(|download| forecast.add(download));
         if !forecast.downloads.is_empty() {
             forecast.disk = self.disk().await;
         }

@@ -17,3 +17,4 @@ if command -v dpkg-query >/dev/null; then
 else
   rpm --query --all --queryformat='package %{NAME} %{VERSION}-%{RELEASE}\n'
 fi
+[ -z "${LIBRARY_PATH-}" ] || echo "libraries $LIBRARY_PATH"

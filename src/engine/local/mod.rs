@@ -13,6 +13,7 @@ use super::{
 use crate::{
     files,
     notice::Notify,
+    results::PinSource,
     spec::EngineSettings,
     toolchain::{Compiler, Toolkit, libraries},
 };
@@ -41,9 +42,10 @@ struct Half {
     parts: Vec<Part>,
 }
 
-/// The libraries that a toolchain must have.
+/// The libraries that the toolkit must have.
 fn asked_for(need: &Need) -> BTreeSet<String> {
-    need.libraries.iter().flat_map(|name| libraries::ALL[name].needs.iter().chain([name])).cloned().collect()
+    let own = need.libraries.iter().filter(|name| !libraries::ALL[*name].apart);
+    own.flat_map(|name| libraries::ALL[name].needs.iter().chain([name])).cloned().collect()
 }
 
 impl Local {
@@ -88,7 +90,12 @@ impl Local {
         for (name, part) in names.into_iter().zip(found) {
             match part {
                 Ok(part) => {
+                    let needs_stub =
+                        name == "nvml" && part.as_ref().is_some_and(|part| part.pins[0].source == PinSource::Wheel);
                     parts.extend(part);
+                    if needs_stub {
+                        parts.push(self.parts.nvml_stub(need.toolkit).await?);
+                    }
                     libraries.insert(name);
                 }
                 Err(Trouble::Unavailable(_)) if !asked.contains(&name) => {}
@@ -146,7 +153,11 @@ impl Engine for Local {
             if !self.settings.compilers.contains_key(&need.compiler) {
                 missing.push(self.parts.missing_compiler(need.compiler, None));
             }
-            missing.into_iter().flatten().for_each(|download| forecast.add(download));
+            missing
+                .into_iter()
+                .flatten()
+                .chain(self.parts.missing_extras(need))
+                .for_each(|download| forecast.add(download));
         }
         forecast
     }
@@ -168,21 +179,12 @@ impl Engine for Local {
         provision.aliases.extend(host.aliases.into_iter().chain([(home.clone(), "$CUDA_HOME".into())]));
         provision.library_dirs = [vec![format!("{home}/lib64")], host.library_dirs].concat();
         // As in NVIDIA's images, the stubs are there for the linker and never for the loader.
-        let mut link_path = format!("{home}/lib64/stubs");
-        if !need.packages.is_empty() {
-            let part = self.parts.packages(&need.packages).await?;
-            let prefix = text(&part.prefix);
-            path.push(format!("{prefix}/bin"));
-            link_path += &format!(":{prefix}/lib");
-            provision.env.insert("CPATH".into(), format!("{prefix}/include"));
-            provision.env.insert("CMAKE_PREFIX_PATH".into(), prefix.clone());
-            provision.env.insert("PKG_CONFIG_PATH".into(), format!("{prefix}/lib/pkgconfig"));
-            provision.library_dirs.push(format!("{prefix}/lib"));
-            provision.aliases.push((prefix, "$PACKAGES".into()));
-            parts.push(part);
-        }
+        provision.env.insert("LIBRARY_PATH".into(), format!("{home}/lib64/stubs"));
+        let extras = self.parts.extras(need, &need.packages).await?;
+        extras.add_to(&mut provision);
+        parts.extend(extras.parts);
+        path.extend_from_slice(&provision.package_programs);
         provision.env.insert("PATH".into(), format!("{}:{SYSTEM_PATH}", path.join(":")));
-        provision.env.insert("LIBRARY_PATH".into(), link_path);
         let pins: BTreeSet<_> = parts.into_iter().flat_map(|part| part.pins).collect();
         Ok(Provision {
             identity: files::hash_json(&(toolkit.identity, compiler.identity, &provision.env)),

@@ -1,7 +1,9 @@
 //! Toolkits, compilers and libraries from conda-forge and NVIDIA's wheels, installed in the cache.
 
 mod conda;
+mod extras;
 mod parts;
+mod torch;
 mod wheels;
 
 pub use conda::{TOOLS, drivers};

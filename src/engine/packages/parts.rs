@@ -61,14 +61,14 @@ pub struct Parts {
     lock: Rc<Lock>,
     notify: Notify,
     conda: Conda,
-    wheels: Wheels,
+    pub(super) wheels: Wheels,
     listings: Once<String, Attempt<Vec<String>>>,
     ready: Once<String, Attempt<Part>>,
 }
 
 impl Parts {
     pub fn new(store: Rc<Store>, lock: Rc<Lock>, channel: Option<String>, notify: Notify) -> Self {
-        let (conda, wheels) = (Conda::new(&store, channel), Wheels(store.clone()));
+        let (conda, wheels) = (Conda::new(&store, channel), Wheels::new(store.clone()));
         Self { store, lock, notify, conda, wheels, listings: Once::default(), ready: Once::default() }
     }
 
@@ -83,6 +83,12 @@ impl Parts {
             if source == PinSource::Conda { self.conda.versions(name).await } else { self.wheels.versions(name).await }
         });
         self.listings.get(question.clone(), self.store.remember(&question, self.keep(Keep::Hours(6)), ask)).await
+    }
+
+    pub(super) async fn versions_for(&self, wheels: &Wheels, name: &str) -> Attempt<Vec<String>> {
+        let question = format!("versions of {name} for {}", wheels.python.display());
+        let ask = self.store.remember(&question, self.keep(Keep::Hours(6)), retry(|| wheels.versions(name)));
+        self.listings.get(question.clone(), ask).await
     }
 
     async fn nvcc_builds(&self) -> (Attempt<Vec<String>>, Attempt<Vec<String>>) {
@@ -168,7 +174,9 @@ impl Parts {
         };
         // It has no bearing on what is built, so a lock file need not pin it.
         let part = format!("the disassembler of CUDA {series}");
-        self.ready.get(part.clone(), Box::pin(async { self.install(&part, resolve.await?, None).await })).await
+        self.ready
+            .get(part.clone(), Box::pin(async { self.install(&part, resolve.await?, None, &self.wheels).await }))
+            .await
     }
 
     /// `None` if the core has it already.
@@ -215,9 +223,13 @@ impl Parts {
         self.obtain(compiler.to_string(), moved_to, self.pin_conda(&specs)).await
     }
 
-    pub async fn packages(&self, names: &BTreeSet<String>) -> Attempt<Part> {
-        let specs = names.iter().cloned().collect::<Vec<_>>().join(" ");
-        self.obtain(format!("packages {specs}"), None, self.pin_conda(&specs)).await
+    /// NVML's wheels have its header and no stub to link with. One from the same major links the same programs.
+    pub async fn nvml_stub(&self, toolkit: Toolkit) -> Attempt<Part> {
+        let specs = format!("cuda-version={} cuda-nvml-dev", toolkit.major);
+        // A lock file of the first release does not pin it, and must keep working with --locked.
+        let part = format!("NVML's stub for CUDA {}", toolkit.major);
+        let install = async { self.install(&part, self.pin_conda(&specs).await?, None, &self.wheels).await };
+        self.ready.get(part.clone(), Box::pin(install)).await
     }
 
     pub fn missing_toolkit(&self, toolkit: Toolkit) -> Option<Download> {
@@ -234,7 +246,7 @@ impl Parts {
     }
 
     /// `None` if what the lock pins for `part`, or else what it last stood for, is installed.
-    fn missing(&self, item: Item, name: String, moved_to: Option<&str>, megabytes: u64) -> Option<Download> {
+    pub(super) fn missing(&self, item: Item, name: String, moved_to: Option<&str>, megabytes: u64) -> Option<Download> {
         let prefix = match self.lock.part(&name) {
             Ok(Some([])) | Err(_) => return None,
             Ok(Some(pins)) => prefix_name(pins, moved_to),
@@ -254,7 +266,7 @@ impl Parts {
         self.store.path("downloads", "parts").join(files::hash_json(&(part, moved_to)))
     }
 
-    async fn pin_conda(&self, specs: &str) -> Attempt<Vec<Pin>> {
+    pub(super) async fn pin_conda(&self, specs: &str) -> Attempt<Vec<Pin>> {
         self.resolved(
             &format!("{} {specs}", self.conda.channel),
             Keep::Hours(7 * 24),
@@ -285,8 +297,24 @@ impl Parts {
         answer.map_err(Trouble::Unavailable)
     }
 
-    async fn obtain(
+    pub(super) async fn obtain(
         &self,
+        part: String,
+        moved_to: Option<&str>,
+        resolve: impl Future<Output = Attempt<Vec<Pin>>>,
+    ) -> Attempt<Part> {
+        self.obtain_with(&self.wheels, part, moved_to, resolve).await
+    }
+
+    /// Python's packages, for the Python of `wheels`.
+    pub(super) async fn obtain_for(&self, wheels: &Wheels, part: String, requirements: &[String]) -> Attempt<Part> {
+        let resolve = self.resolved(&part, Keep::Hours(7 * 24), retry(|| wheels.resolve(requirements)));
+        self.obtain_with(wheels, part.clone(), None, resolve).await
+    }
+
+    async fn obtain_with(
+        &self,
+        wheels: &Wheels,
         part: String,
         moved_to: Option<&str>,
         resolve: impl Future<Output = Attempt<Vec<Pin>>>,
@@ -305,16 +333,19 @@ impl Parts {
                 other => other?,
             };
             self.lock.record_part(&part, &pins);
-            self.install(&part, pins, moved_to).await
+            self.install(&part, pins, moved_to, wheels).await
         };
         self.ready.get(format!("{part} {moved_to:?}"), Box::pin(work)).await
     }
 
-    async fn install(&self, part: &str, pins: Vec<Pin>, moved_to: Option<&str>) -> Attempt<Part> {
+    async fn install(&self, part: &str, pins: Vec<Pin>, moved_to: Option<&str>, wheels: &Wheels) -> Attempt<Part> {
+        if pins.is_empty() {
+            return Err(Trouble::Unavailable(format!("{part} stands for no package")));
+        }
         let fill = async |prefix: &std::path::Path| {
             self.notify.note(format!("installing {part}"));
             match pins[0].source {
-                PinSource::Wheel => retry(|| self.wheels.install(&pins, prefix)).await,
+                PinSource::Wheel => retry(|| wheels.install(&pins, prefix)).await,
                 _ => retry(|| self.conda.install(&pins, prefix, moved_to)).await,
             }
         };

@@ -1,11 +1,11 @@
-//! NVIDIA's wheels, through the user's pip, so that their index settings hold.
+//! Wheels, through pip, so that the user's index settings hold.
 
 use crate::{
     engine::{Attempt, Store, Trouble, stall_limit},
     results::{Pin, PinSource},
     spec::lock::Drift,
 };
-use sha2::{Digest, Sha256};
+
 use std::{
     ffi::OsStr,
     path::{Path, PathBuf},
@@ -13,9 +13,20 @@ use std::{
     rc::Rc,
 };
 
-pub struct Wheels(pub Rc<Store>);
+pub struct Wheels {
+    store: Rc<Store>,
+    /// Whose pip it runs, and so whose wheels it gets.
+    pub python: PathBuf,
+}
 
 impl Wheels {
+    pub fn new(store: Rc<Store>) -> Self {
+        Self { store, python: "python3".into() }
+    }
+
+    pub fn of_python(&self, python: PathBuf) -> Self {
+        Self { store: self.store.clone(), python }
+    }
     pub async fn versions(&self, name: &str) -> Attempt<Vec<String>> {
         let listing = self.pip(["index", "versions", name].map(OsStr::new)).await?;
         let versions = listing.lines().find_map(|line| line.strip_prefix("Available versions: ")).unwrap_or_default();
@@ -28,11 +39,11 @@ impl Wheels {
 
     /// Where a downloaded wheel waits to be installed. The folder goes when this run ends.
     fn shelf(&self, sha256: &str) -> PathBuf {
-        self.0.path("scratch", &self.0.run).join(crate::files::hash(sha256))
+        self.store.path("scratch", &self.store.run).join(crate::files::hash(sha256))
     }
 
     async fn download(&self, arguments: &[&OsStr]) -> Attempt<Vec<Pin>> {
-        let folder = self.0.scratch()?;
+        let folder = self.store.scratch()?;
         let download = ["download", "--quiet", "--only-binary=:all:", "--dest"].map(OsStr::new);
         self.pip(download.into_iter().chain([folder.path().as_os_str()]).chain(arguments.iter().copied())).await?;
         let mut pins = vec![];
@@ -42,7 +53,9 @@ impl Wheels {
             let mut words = file.split('-');
             let (name, version) =
                 (words.next().unwrap_or_default().replace('_', "-"), words.next().unwrap_or_default().to_owned());
-            let sha256 = hex::encode(Sha256::digest(fs_err::read(entry.path())?));
+            let path = entry.path();
+            let hashed = tokio::task::spawn_blocking(move || crate::files::sha256_of(&path)).await;
+            let sha256 = hashed.map_err(std::io::Error::other)??;
             fs_err::create_dir_all(self.shelf(&sha256))?;
             fs_err::rename(entry.path(), self.shelf(&sha256).join(&file))?;
             pins.push(Pin { source: PinSource::Wheel, name, version, sha256 });
@@ -79,8 +92,8 @@ impl Wheels {
     }
 
     async fn pip(&self, arguments: impl IntoIterator<Item = &OsStr>) -> Attempt<String> {
-        let scratch = self.0.scratch()?;
-        let mut command = tokio::process::Command::new("python3");
+        let scratch = self.store.scratch()?;
+        let mut command = tokio::process::Command::new(&self.python);
         command.args(["-m", "pip", "--disable-pip-version-check", "--no-input", "--retries=1"]);
         command.args(["--log=pip.log", &format!("--timeout={}", stall_limit().as_secs())]).args(arguments);
         command.env("TMPDIR", scratch.path()).env("PIP_REQUIRE_VIRTUALENV", "0").current_dir(scratch.path());

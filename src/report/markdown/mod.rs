@@ -56,6 +56,7 @@ fn opening(results: &Results) -> String {
         out +=
             &row([answer.toolkit.to_string(), format!("**{}**", answer.verdict), answer.tally, reasons.join("<br>")]);
     }
+    out.extend(super::costs::costs(results).iter().map(|cost| format!("\n{}\n", prose(cost))));
     out += &format!("\n{}\n\n", answer::outcome(results));
     out += &bullets(&results.outcome.reasons);
     out += &bullets(results.outcome.notes.iter().map(|note| format!("Note: {note}")));
@@ -99,8 +100,12 @@ fn findings(results: &Results) -> String {
             cause.first_error.as_ref().map(|error| format!("First message: {}", code(error))),
             finding.expected.as_ref().map(|expected| format!("Expected: {}", prose(expected))),
             cause.fix.as_ref().map(|fix| format!("**Fix:** {}", prose(fix))),
-            (cause.proven || finding.tone == Tone::Bad || !tried.is_empty())
-                .then(|| format!("{}{tried}", if cause.proven { "**Proven.**" } else { "Not proven." })),
+            Some(
+                format!("{}{tried}", finding.proof.map(|proof| format!("**{proof}**")).unwrap_or_default())
+                    .trim()
+                    .to_owned(),
+            )
+            .filter(|line| !line.is_empty()),
             finding.nearest_pass.as_ref().map(|pass| format!("Nearest pass: {}", prose(pass))),
         ];
         out.extend(details.into_iter().flatten().map(|detail| format!("  - {detail}\n")));

@@ -167,9 +167,9 @@ impl Details {
 fn verdict(cell: &Cell) -> Vec<Fact> {
     let mut facts = vec![];
     if let Some(cause) = &cell.cause {
-        let proof = if cause.proven { "Proven." } else { "Not proven." };
-        let proof = std::iter::once(proof).chain(cause.experiments.iter().map(String::as_str)).map(text::sentence);
-        let tried = cause.proven || !cause.experiments.is_empty() || mark::broken(cell);
+        let proof = crate::report::findings::proof(cause);
+        let tried = proof.is_some() || !cause.experiments.is_empty();
+        let proof = proof.into_iter().chain(cause.experiments.iter().map(String::as_str)).map(text::sentence);
         facts.extend([
             ("Cause", Kind::Text, Some(format!("{} ({})", cause.summary, cause.kind))),
             ("At", Kind::Text, cause.location.as_ref().map(|location| format!("`{location}`"))),

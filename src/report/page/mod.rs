@@ -60,6 +60,7 @@ fn render(results: &Results, history: &History, table: cells::Table) -> Result<S
         question => answer::question(results),
         caveats => answer::caveats(results),
         answers => Serde(answer::answers(results)),
+        costs => super::costs::costs(results),
         verdict => answer::outcome(results),
         outcome => Serde(&results.outcome),
         grid => Serde(table),

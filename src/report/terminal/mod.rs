@@ -4,19 +4,23 @@ mod screen;
 mod tables;
 
 use super::{
-    answer, changes,
+    answer, changes, costs,
     findings::{self, Finding, Remark},
     grid::Grid,
     performance::{self, Performance},
     provenance,
     text::{count, sentence},
 };
-use crate::results::{ChangeKind, Results, RunStatus, Status, Verdict};
+use crate::{
+    results::{ChangeKind, Results, RunStatus, Status, Verdict},
+    toolchain::Toolkit,
+};
 use screen::Screen;
 use std::collections::HashSet;
 
 /// Entries in any one list; `report.md` has them all.
 const MOST: usize = 8;
+const MOST_FINDINGS: usize = 20;
 /// Rows in either matrix.
 const MOST_ROWS: usize = 60;
 
@@ -27,8 +31,14 @@ pub fn terminal(results: &Results, width: usize) -> String {
         screen.say("NOTE: ", &caveat);
     }
     show_answers(&mut screen, results);
-    show_grid(&mut screen, results);
     show_findings(&mut screen, results);
+    let costs = costs::costs(results);
+    if !costs.is_empty() {
+        screen.heading("What it costs your users");
+        costs.iter().for_each(|cost| screen.say("  ", cost));
+    }
+    show_grid(&mut screen, results);
+    show_notes(&mut screen, results);
     show_changes(&mut screen, results);
     show_performance(&mut screen, results);
 
@@ -42,16 +52,17 @@ fn show_answers(screen: &mut Screen, results: &Results) {
     screen.heading(&answer::question(results));
     let answers = answer::answers(results);
     let widest = answers.iter().map(|answer| answer.toolkit.to_string().len()).max().unwrap_or(0);
-    let mut before: Option<&answer::Answer> = None;
+    let mut before: Option<(Toolkit, &[String])> = None;
     for answer in &answers {
         let lead = format!("  {:widest$}  ", answer.toolkit.to_string());
         let indent = format!("{}- ", " ".repeat(lead.len()));
         screen.say(&lead, &format!("{}: {}", answer.verdict, answer.tally));
-        match before.filter(|before| before.reasons == answer.reasons && answer.reasons.len() > 1) {
-            Some(before) => screen.say(&indent, &format!("As for {}.", before.toolkit)),
+        let reasons = &answer.reasons[answer.repeated..];
+        match before.filter(|(_, said)| *said == reasons && reasons.len() > 1) {
+            Some((toolkit, _)) => screen.say(&indent, &format!("As for {toolkit}.")),
             None => {
-                answer.reasons.iter().for_each(|reason| screen.say(&indent, reason));
-                before = Some(answer);
+                reasons.iter().for_each(|reason| screen.say(&indent, reason));
+                before = Some((answer.toolkit, reasons));
             }
         }
     }
@@ -81,24 +92,24 @@ fn keep_worst<T, R: Ord>(rows: &mut Vec<T>, rank: impl Fn(&T) -> R) -> usize {
     hidden
 }
 
+/// What fails is shown whole, and what only warns in a line.
 fn show_findings(screen: &mut Screen, results: &Results) {
-    let (findings, troubles, notes) =
-        (findings::findings(results), findings::troubles(results), findings::notes(results));
+    let (mut findings, troubles) = (findings::findings(results), findings::troubles(results));
+    findings.retain(|finding| {
+        *finding.status == Status::Fail || *finding.status == Status::Warn && results.run.gate.warnings
+    });
+    findings.sort_by_key(|finding| finding.known || finding.expected.is_some());
     if !findings.is_empty() || !troubles.is_empty() {
-        screen.heading("Findings");
-        screen.list(&findings, MOST, "finding", show_finding);
+        screen.heading("What to do");
+        screen.list(&findings, MOST_FINDINGS, "finding", show_finding);
         screen.list(&troubles, MOST, "reason", show_remark);
-    }
-    if !notes.is_empty() {
-        screen.heading("Notes");
-        screen.list(&notes, MOST, "note", show_remark);
     }
 }
 
 fn show_finding(screen: &mut Screen, finding: &Finding) {
     let cause = finding.cause;
-    screen.say("  ", &format!("[{}] {}", finding.label, cause.summary));
-    screen.say("      in:   ", &finding.scope);
+    screen
+        .say("  ", &format!("[{}] {} {}", finding.label, sentence(&cause.summary), finding.proof.unwrap_or_default()));
     if let Some(places) = &finding.places {
         screen.say("      at:   ", places);
     }
@@ -108,11 +119,22 @@ fn show_finding(screen: &mut Screen, finding: &Finding) {
     if let Some(fix) = &cause.fix {
         screen.say("      fix:  ", fix);
     }
-    // A refusal is the toolkit's own word, and needs no proof.
-    if *finding.status == Status::Fail || !cause.experiments.is_empty() {
-        let tried: Vec<_> = cause.experiments.iter().map(|experiment| sentence(experiment)).collect();
-        let proof = if cause.proven { "Proven." } else { "Not proven." };
-        screen.say("      ", &format!("{proof} {}", tried.join(" ")));
+    screen.say("      in:   ", &finding.scope);
+}
+
+/// What asks for nothing now: warnings, what the toolkits refuse, and builds that were not plain.
+fn show_notes(screen: &mut Screen, results: &Results) {
+    let (mut findings, notes) = (findings::findings(results), findings::notes(results));
+    findings.retain(|finding| {
+        *finding.status == Status::Unsupported || *finding.status == Status::Warn && !results.run.gate.warnings
+    });
+    if !findings.is_empty() || !notes.is_empty() {
+        screen.heading("Notes");
+        screen.list(&findings, MOST, "finding", |screen, finding| {
+            let at = finding.lines.first().map(|line| format!(" ({line})")).unwrap_or_default();
+            screen.say("  ", &format!("[{}] {}{at}", finding.label, finding.cause.summary));
+        });
+        screen.list(&notes, MOST, "note", show_remark);
     }
 }
 

@@ -1,0 +1,24 @@
+//! A Meson project.
+
+use super::{
+    draft::Draft,
+    needs,
+    survey::{Folder, captured, is_cuda_switch, speaks_of_cuda},
+};
+
+pub fn draft(folder: &Folder) -> Option<Draft> {
+    folder.own("meson.build").filter(|own| !captured(r"(?m)^\s*(project)\s*\(", own).is_empty())?;
+    let text = folder.build_text(|name| name.starts_with("meson"));
+    let options = folder.own("meson.options").or(folder.own("meson_options.txt")).unwrap_or_default();
+    let mut setup = "meson setup build-matrix".to_owned();
+    for (kind, on) in [("boolean", "true"), ("feature", "enabled")] {
+        let names = captured(&format!(r"option\s*\(\s*'([\w-]+)'[^)]*type\s*:\s*'{kind}'"), &options);
+        setup.extend(names.into_iter().filter(|name| is_cuda_switch(name)).map(|name| format!(" -D{name}={on}")));
+    }
+    let mut draft = needs::of(folder, &text).conda(["meson", "ninja", "pkg-config"]);
+    if folder.files().any(|file| file.extension().is_some_and(|ending| ending == "wrap")) {
+        draft = draft.key("fetch", folder.inside("meson subprojects download"));
+    }
+    speaks_of_cuda(&text)
+        .then(|| draft.key("command", folder.inside(&format!("{setup} && ninja -C build-matrix -k 0"))))
+}
