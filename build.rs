@@ -13,9 +13,9 @@ fn add(path: &Path, hasher: &mut DefaultHasher) {
     paths.iter().for_each(|path| add(path, hasher));
 }
 
-fn name(variable: &str, paths: &[&str]) {
+fn name(variable: &str, paths: &[impl AsRef<str>]) {
     let mut hasher = DefaultHasher::new();
-    for path in paths {
+    for path in paths.iter().map(AsRef::as_ref) {
         add(Path::new(path), &mut hasher);
         println!("cargo::rerun-if-changed={path}");
     }
@@ -25,6 +25,10 @@ fn name(variable: &str, paths: &[&str]) {
 fn main() {
     let probe = ["src/probe/probe.sh", "src/probe/parse.rs", "src/results/toolchain.rs", "src/inspect/fatbin.rs"];
     name("MATRIX_PROBE_ID", &probe);
+    name(
+        "MATRIX_INDEX_ID",
+        &["mod.rs", "expand.sh", "split.rs", "declare.rs"].map(|file| format!("src/probe/api/{file}")),
+    );
     let build = ["src/call", "src/build", "src/inspect", "src/probe", "src/results", "src/engine/log.rs", "kernels"];
     name("MATRIX_BUILD_ID", &build);
     // This is embedded whole, and the compiler does not notice a new file in it.

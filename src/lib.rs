@@ -49,8 +49,9 @@ pub use cli::main;
 
 use include_dir::{Dir, include_dir};
 
-/// Hashes of the code that probes toolchains, and of the code that reads builds; see `build.rs`.
+/// Hashes of the code that probes toolchains, indexes their headers and reads builds; see `build.rs`.
 const PROBE_ID: &str = env!("MATRIX_PROBE_ID");
+const INDEX_ID: &str = env!("MATRIX_INDEX_ID");
 const BUILD_ID: &str = env!("MATRIX_BUILD_ID");
 static SHIPPED_KERNELS: Dir = include_dir!("$CARGO_MANIFEST_DIR/kernels");
 static SHIPPED_MATRICES: Dir = include_dir!("$CARGO_MANIFEST_DIR/matrices");

@@ -72,7 +72,7 @@ impl Builds {
         // The groups do not depend on what is cached, so that an edit to one file finds the others' batches.
         let groups = together.chunks(together.len().div_ceil(chunks(together.len())).max(1));
         let group = async |group: &[&Coordinates]| {
-            let known: Vec<_> = group.iter().map(|at| sources::known(self, config, at)).collect();
+            let known: Vec<_> = group.iter().map(|at| sources::known(self, config, at, &[])).collect();
             let missing: Vec<_> =
                 group.iter().zip(&known).filter(|(_, known)| known.is_none()).map(|it| *it.0).collect();
             group.iter().zip(known).for_each(|(at, known)| known.into_iter().for_each(|record| done(at, Ok(record))));
@@ -101,7 +101,7 @@ enum Shared {
 impl Batch<'_> {
     async fn build(&self, done: impl Fn(&Coordinates, Attempt<Record>)) {
         let finish = |at, built: Attempt<Record>| {
-            built.iter().for_each(|record| sources::remember(self.builds, self.config, at, record));
+            built.iter().for_each(|record| sources::remember(self.builds, self.config, at, &[], record));
             done(at, built);
         };
         match retry(|| self.together()).await {
@@ -160,7 +160,7 @@ impl Batch<'_> {
         let mut calls = plan.compile(&runner, config, request).await?;
         plan.link(&runner, &mut calls).await?;
         // Thrust's and CUB's symbols are named after the list of archs, so a link may fault only the mixture.
-        if !calls[shared.len()..].iter().all(serves_all) {
+        if !calls[shared.len()..].iter().all(|link| link.past_failures || serves_all(link)) {
             return Ok(None);
         }
         let products = Products::of_plan(builds, config, &tree, &calls, &[Some(at.arch)]).await?.pop();
@@ -170,6 +170,8 @@ impl Batch<'_> {
     /// The record holds the calls that the batch's stood in for, since those are what a replay runs.
     fn record(&self, at: &Coordinates, plan: &Plan, mut calls: Vec<Completed>, products: Products) -> Record {
         let own = Plan::new(self.config, &[at]);
+        // A link of this mixture would fault what a single build's does not.
+        calls.retain(|call| !call.past_failures);
         calls.iter_mut().zip(own.calls()).for_each(|(completed, own)| completed.call = own.clone());
         let mut record = sources::record(self.config, at, plan, calls, products);
         if let Some(build) = &mut record.build {

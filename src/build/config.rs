@@ -10,6 +10,7 @@ use crate::{
 };
 use std::{collections::BTreeMap, rc::Rc};
 
+#[derive(Clone)]
 pub struct Config<'a> {
     pub target: &'a Target,
     pub snapshot: &'a Snapshot,

@@ -150,9 +150,7 @@ impl<'a> Asked<'a> {
 
     fn other_arch(&self) -> Option<String> {
         let Self { config, at, compiles, products: Products { observed, .. }, .. } = self;
-        if at.arch.number().is_none() {
-            return None;
-        }
+        at.arch.number()?;
         let remedy = if config.is_project() {
             "Pass the project {arch} or {arch_number} in its own way, or set force = true"
         } else {

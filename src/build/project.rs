@@ -68,7 +68,7 @@ pub fn steering(config: &Config, at: &Coordinates) -> Steering {
         flags,
         arch: Some(at.arch).filter(|arch| force && *arch != Arch::Project),
         own_compiler: force,
-        only: None,
+        ..Steering::default()
     }
 }
 
@@ -93,7 +93,7 @@ async fn fresh(builds: &Builds, config: &Config<'_>, at: &Coordinates) -> Attemp
     let _open = builds.open.take(u64::MAX).await;
     retry(|| async {
         let tree = Tree::open(builds, config, at).await?;
-        let record = Project { builds, config, at, tree: &tree, change: &Steering::default() }.build().await?;
+        let record = Project { builds, config, at, tree: &tree, changes: &[] }.build().await?;
         Ok(Rc::new(Kept { record, tree: tree.into() }))
     })
     .await
@@ -106,7 +106,7 @@ pub struct Project<'a> {
     pub at: &'a Coordinates,
     pub tree: &'a Tree,
     /// What a replay changes.
-    pub change: &'a Steering,
+    pub changes: &'a [Steering],
 }
 
 impl Project<'_> {
@@ -148,11 +148,12 @@ impl Project<'_> {
     }
 
     async fn pass(&self, jobs: usize, faking: Option<Faking>) -> Attempt<(Exit, Vec<Completed>)> {
-        let Self { builds, config, at, tree, change } = *self;
+        let Self { builds, config, at, tree, changes } = *self;
+        tree.provide(changes).await?;
         let (workdir, command) = (config.snapshot.workdir(), command(config, at));
         let text = format!("touch started\ncd {} || exit\nsh -ec {}", quote(&workdir), quote(&command));
         let script = config.script(text, &env(config, at, jobs), tree.workspace.root());
-        let (runner, steerings) = (tree.runner(builds, config), [steering(config, at), change.clone()]);
+        let (runner, steerings) = (tree.runner(builds, config), [&[steering(config, at)], changes].concat());
         Interception { runner: &runner, steerings: &steerings, faking, control: false }.run(&script).await
     }
 
@@ -180,7 +181,8 @@ fn merge(
     let counts = |(place, call): &(usize, Completed)| {
         call.outcome.code.is_some() && (*place < honest || call.call.shape().phase == Phase::Compile)
     };
-    let second: Vec<_> = second.into_iter().enumerate().filter(counts).map(|(_, call)| call).collect();
+    let (second, late): (Vec<_>, Vec<_>) = second.into_iter().enumerate().partition(counts);
+    let second = Vec::from_iter(second.into_iter().map(|(_, call)| call));
     if serial {
         let again: HashSet<_> = second.iter().map(|call| call.call.product()).collect();
         calls.retain(|call| !call.failed() || !again.contains(&call.call.product()));
@@ -192,5 +194,8 @@ fn merge(
         }
         calls.push(call);
     }
+    let seen: HashSet<_> = calls.iter().map(|call| call.call.product()).collect();
+    let late = late.into_iter().map(|(_, call)| Completed { past_failures: true, ..call });
+    calls.extend(late.filter(|call| call.outcome.code.is_some() && !seen.contains(&call.call.product())));
     (exit, calls)
 }

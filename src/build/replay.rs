@@ -7,8 +7,8 @@ use super::{
     tree::Tree,
 };
 use crate::{
-    call::{Completed, Phase, Request, Steering, WORK},
-    engine::{Attempt, Exit, Trouble},
+    call::{Call, Completed, Phase, Request, Steering, WORK},
+    engine::{Attempt, Exit, Input, Trouble},
     files,
     inspect::{self, File, names, ptxas},
     results::{Coordinates, Diagnostic, Observed, Status},
@@ -23,6 +23,8 @@ pub struct Replay<'a> {
     pub at: Coordinates,
     pub record: Record,
     project: Option<Rc<Kept>>,
+    /// What was changed to get past its blockers. The calls of `record` hold these already.
+    peels: Vec<Steering>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -61,11 +63,42 @@ impl Builds {
             true => project::kept(self, &config, at).await.map(|kept| (kept.record.clone(), Some(kept)))?,
             false => (self.cell(&config, at).await?, None),
         };
-        Ok(Replay { builds: self, config, at: at.clone(), record, project })
+        Ok(Replay { builds: self, config, at: at.clone(), record, project, peels: vec![] })
     }
 }
 
-impl Replay<'_> {
+impl<'a> Replay<'a> {
+    /// The same cell, built with `more` changed too. Only the compiles that they change are run.
+    pub async fn peeled(&self, more: Vec<Steering>) -> Attempt<Replay<'a>> {
+        let (builds, at, peels) = (self.builds, self.at.clone(), [self.peels.clone(), more].concat());
+        let record = match self.project {
+            Some(_) => self.build(&at, &peels).await?,
+            None => sources::changed(builds, &self.config, &at, &peels).await?,
+        };
+        Ok(Self { builds, config: self.config.clone(), at, record, project: self.project.clone(), peels })
+    }
+
+    /// Runs a compile of the caller's own among this cell's files.
+    pub async fn ask(&self, call: Call, files: &[Input]) -> Attempt<Completed> {
+        self.in_tree(call, Request::default(), files).await
+    }
+
+    async fn in_tree(&self, call: Call, request: Request, files: &[Input]) -> Attempt<Completed> {
+        let run = async |tree: &Tree| {
+            tree.provide(&self.peels).await?;
+            if !files.is_empty() {
+                tree.workspace.put(files).await?;
+            }
+            tree.runner(self.builds, &self.config).run(call, request).await
+        };
+        match &self.project {
+            Some(kept) => run(&*kept.tree.read().await).await,
+            None => {
+                let _open = self.builds.open.take(0).await;
+                run(&Tree::open(self.builds, &self.config, &self.at).await?).await
+            }
+        }
+    }
     /// What a compile of this cell made.
     pub fn object(&self, call: &Completed) -> Option<File> {
         Some(File::read("", &self.builds.cache.blobs().get(call.outcome.object.as_ref()?)?))
@@ -84,7 +117,7 @@ impl Replay<'_> {
         let Some(call) = call else { return Ok(Replayed::of_record(&self.rebuild(&Steering::default()).await?)) };
         let replayed = self.remembered(&("control", &call.outcome.id, &call.call), self.run(call, None)).await?;
         if (replayed.status == Status::Fail) != call.failed() && !self.config.is_project() {
-            sources::forget(self.builds, &self.config, &self.at);
+            sources::forget(self.builds, &self.config, &self.at, &self.peels);
         }
         Ok(replayed)
     }
@@ -128,14 +161,7 @@ impl Replay<'_> {
         let mut call = original.call.redirected(format!("{WORK}/parts/{:016x}.o", fastrand::u64(..)));
         change.inspect(|change| drop(change.apply(&mut call)));
         let request = Request { control: change.is_none(), ..Request::default() };
-        let completed = match &self.project {
-            Some(kept) => kept.tree.read().await.runner(self.builds, &self.config).run(call, request).await?,
-            None => {
-                let _open = self.builds.open.take(0).await;
-                let tree = Tree::open(self.builds, &self.config, &self.at).await?;
-                tree.runner(self.builds, &self.config).run(call, request).await?
-            }
-        };
+        let completed = self.in_tree(call, request, &change.map(Steering::inputs).unwrap_or_default()).await?;
         if change.is_none() && completed.failed() != original.failed() {
             original.outcome.key.iter().for_each(|key| self.builds.cache.remove(key));
         }
@@ -146,9 +172,13 @@ impl Replay<'_> {
 
     async fn rebuild(&self, change: &Steering) -> Attempt<Record> {
         let at = &Coordinates { arch: change.arch.unwrap_or(self.at.arch), ..self.at.clone() };
-        let Some(kept) = &self.project else { return sources::steered(self.builds, &self.config, at, change).await };
+        self.build(at, &[&self.peels[..], std::slice::from_ref(change)].concat()).await
+    }
+
+    async fn build(&self, at: &Coordinates, changes: &[Steering]) -> Attempt<Record> {
+        let Some(kept) = &self.project else { return sources::steered(self.builds, &self.config, at, changes).await };
         let tree = kept.tree.write().await;
         tree.reset(&self.config).await?;
-        Box::pin(Project { builds: self.builds, config: &self.config, at, tree: &tree, change }.build()).await
+        Box::pin(Project { builds: self.builds, config: &self.config, at, tree: &tree, changes }.build()).await
     }
 }

@@ -5,6 +5,7 @@ use crate::{
     call::{WORK, flags},
     engine::{Input, Store},
     files,
+    results::{Diagnostic, Location},
     spec::{Bench, BenchFormat, Recipe, Spec, Target},
     text,
 };
@@ -314,6 +315,29 @@ impl Snapshot {
     /// The text of a file that the user knows by this name.
     pub fn text(&self, own: &str) -> Option<String> {
         scan::read(&self.files.get(&files::normalise(&self.matrix_folder.join(own)))?.copy).ok()
+    }
+
+    /// Gives each diagnostic the text of its line.
+    pub fn quote_code(&self, diagnostics: &mut [Diagnostic]) {
+        let mut texts = HashMap::new();
+        for Diagnostic { user, code, .. } in diagnostics.iter_mut().filter(|it| it.error) {
+            let Some(place) = user else { continue };
+            let text = texts.entry(place.file.clone()).or_insert_with(|| self.text(&place.file).unwrap_or_default());
+            let line = text.lines().nth((place.line as usize).wrapping_sub(1)).unwrap_or_default().trim();
+            *code = String::from_utf8_lossy(&text::encode(&line[..line.floor_char_boundary(300)])).into_owned();
+        }
+    }
+
+    /// The lines of the build files that pass `test`, comments left out.
+    pub fn build_lines(&self, test: impl Fn(&str) -> bool) -> Vec<Location> {
+        let mut found = vec![];
+        for (path, frozen) in self.files.iter().filter(|(path, _)| scan::is_build_file(path)) {
+            let (file, text) =
+                (files::relative(path, &self.matrix_folder), scan::read(&frozen.copy).unwrap_or_default());
+            let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim_start().starts_with('#') && test(line));
+            found.extend(lines.map(|(line, _)| Location { file: file.to_string_lossy().into_owned(), line }));
+        }
+        found
     }
 
     /// The text of each source file and header.

@@ -106,35 +106,48 @@ impl Plan {
         Ok(done.into_iter().map(|(_, completed)| completed).collect())
     }
 
-    /// Adds the link to `calls`, if there is one and all it needs was made.
+    /// Adds the link to `calls`, if there is one. After a failed compile, it links what was made.
     pub async fn link(&self, runner: &Runner<'_>, calls: &mut Vec<Completed>) -> Attempt<()> {
-        if let Some(link) = self.link.clone().filter(|_| !calls.iter().any(Completed::failed)) {
-            calls.push(runner.run(link, Request::default()).await?);
+        let lost =
+            Vec::from_iter(calls.iter().filter(|call| call.failed()).filter_map(|call| call.call.shape().output));
+        if let Some(mut link) = self.link.clone().filter(|_| lost.len() < calls.len()) {
+            link.arguments.retain(|argument| !lost.contains(argument));
+            calls.push(Completed { past_failures: !lost.is_empty(), ..runner.run(link, Request::default()).await? });
         }
         Ok(())
+    }
+
+    fn steered(config: &Config, at: &Coordinates, changes: &[Steering]) -> Self {
+        let mut plan = Self::new(config, &[at]);
+        for call in plan.compiles.iter_mut().chain(&mut plan.link) {
+            changes.iter().for_each(|change| drop(change.apply(call)));
+        }
+        plan
     }
 }
 
 /// Builds one cell alone, unless the cache has it whole.
 pub async fn build(builds: &Builds, config: &Config<'_>, at: &Coordinates) -> Attempt<Record> {
-    match known(builds, config, at) {
+    changed(builds, config, at, &[]).await
+}
+
+pub async fn changed(builds: &Builds, config: &Config<'_>, at: &Coordinates, changes: &[Steering]) -> Attempt<Record> {
+    match known(builds, config, at, changes) {
         Some(record) => Ok(record),
-        None => alone(builds, config, at).await,
+        None => steered(builds, config, at, changes).await.inspect(|it| remember(builds, config, at, changes, it)),
     }
 }
 
 pub async fn alone(builds: &Builds, config: &Config<'_>, at: &Coordinates) -> Attempt<Record> {
-    let record = steered(builds, config, at, &Steering::default()).await?;
-    remember(builds, config, at, &record);
-    Ok(record)
+    steered(builds, config, at, &[]).await.inspect(|record| remember(builds, config, at, &[], record))
 }
 
-pub async fn steered(builds: &Builds, config: &Config<'_>, at: &Coordinates, steering: &Steering) -> Attempt<Record> {
-    let mut plan = Plan::new(config, &[at]);
-    plan.compiles.iter_mut().chain(&mut plan.link).for_each(|call| drop(steering.apply(call)));
+pub async fn steered(builds: &Builds, config: &Config<'_>, at: &Coordinates, changes: &[Steering]) -> Attempt<Record> {
+    let plan = Plan::steered(config, at, changes);
     let _open = builds.open.take(config.snapshot.heaviest()).await;
     retry(|| async {
         let tree = Tree::open(builds, config, at).await?;
+        tree.provide(changes).await?;
         let runner = tree.runner(builds, config);
         let mut calls = plan.compile(&runner, config, |_| Request::default()).await?;
         plan.link(&runner, &mut calls).await?;
@@ -145,10 +158,11 @@ pub async fn steered(builds: &Builds, config: &Config<'_>, at: &Coordinates, ste
 }
 
 pub fn record(config: &Config, at: &Coordinates, plan: &Plan, calls: Vec<Completed>, products: Products) -> Record {
-    let unfinished = calls.iter().find(|call| call.outcome.code.is_none());
+    let counted = || calls.iter().filter(|call| !call.past_failures);
+    let unfinished = counted().find(|call| call.outcome.code.is_none());
     let exit = Exit {
         code: unfinished.or(calls.iter().find(|call| call.failed())).map_or(Some(0), |call| call.outcome.code),
-        log: calls.iter().map(|call| call.log.as_str()).collect(),
+        log: counted().map(|call| call.log.as_str()).collect(),
         seconds: unfinished.map_or(calls.iter().map(|call| call.outcome.seconds).sum(), |call| call.outcome.seconds),
     };
     let commands = plan.calls().map(Call::to_string).collect();
@@ -156,16 +170,16 @@ pub fn record(config: &Config, at: &Coordinates, plan: &Plan, calls: Vec<Complet
 }
 
 /// Covers the toolchain, the calls, every file of the snapshot, and the code that reads the build.
-fn key(config: &Config, at: &Coordinates) -> String {
-    let plan = Plan::new(config, &[at]);
+fn key(config: &Config, at: &Coordinates, changes: &[Steering]) -> String {
+    let plan = Plan::steered(config, at, changes);
     let calls = Vec::from_iter(plan.calls().map(|call| (call.tool, &call.arguments)));
     let given = (&config.toolchain.provision.identity, &config.snapshot.identity, calls, &plan.compiles[0].env);
     files::hash_json(&(crate::BUILD_ID, given, at.toolkit, at.compiler, at.arch, config.is_runnable()))
 }
 
 /// A whole cell from the cache, with no workspace.
-pub fn known(builds: &Builds, config: &Config, at: &Coordinates) -> Option<Record> {
-    let (record, cached) = builds.cache.get::<Record>(&key(config, at))?;
+pub fn known(builds: &Builds, config: &Config, at: &Coordinates, changes: &[Steering]) -> Option<Record> {
+    let (record, cached) = builds.cache.get::<Record>(&key(config, at, changes))?;
     let kernels = record.build.iter().flat_map(|build| &build.observed).flat_map(|seen| seen.kernels.values());
     let images: std::collections::BTreeSet<_> =
         kernels.map(|kernel| kernel.image.trim_start_matches("code/")).collect();
@@ -177,7 +191,7 @@ pub fn known(builds: &Builds, config: &Config, at: &Coordinates) -> Option<Recor
 }
 
 /// Only if the snapshot and the toolchain are all that its calls looked at. Otherwise each call is checked each time.
-pub fn remember(builds: &Builds, config: &Config, at: &Coordinates, record: &Record) {
+pub fn remember(builds: &Builds, config: &Config, at: &Coordinates, changes: &[Steering], record: &Record) {
     let in_image = config.engine == Kind::Docker;
     let covered = |(index, Completed { call, outcome, .. }): (usize, &Completed)| match index < files(config).len() {
         true => outcome.key.is_some() && (outcome.self_contained || in_image),
@@ -188,10 +202,10 @@ pub fn remember(builds: &Builds, config: &Config, at: &Coordinates, record: &Rec
         }
     };
     if !matches!(record.status, Status::Error | Status::Unavailable) && record.calls.iter().enumerate().all(covered) {
-        builds.cache.put(&key(config, at), record);
+        builds.cache.put(&key(config, at, changes), record);
     }
 }
 
-pub fn forget(builds: &Builds, config: &Config, at: &Coordinates) {
-    builds.cache.remove(&key(config, at));
+pub fn forget(builds: &Builds, config: &Config, at: &Coordinates, changes: &[Steering]) {
+    builds.cache.remove(&key(config, at, changes));
 }

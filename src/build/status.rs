@@ -57,12 +57,14 @@ pub fn failures<'a>(calls: &'a [Completed], log: &str) -> Vec<&'a Completed> {
 }
 
 pub fn record(config: &Config, at: &Coordinates, evidence: Evidence) -> Record {
-    let Evidence { commands, exit, mut calls, products } = evidence;
+    let Evidence { commands, exit, calls, products } = evidence;
+    let (late, mut calls): (Vec<_>, Vec<_>) = calls.into_iter().partition(|call| call.past_failures);
     let log = ptxas::extract(&exit.log).1;
     let failures = failures(&calls, &log);
     let (ended, unfinished): (Vec<&Completed>, Vec<_>) = failures.iter().partition(|call| call.outcome.code.is_some());
     let succeeded = exit.code == Some(0) && failures.is_empty();
-    let diagnostics = diagnostics_of(config, &calls, &ended, &log, succeeded);
+    let mut diagnostics = diagnostics_of(config, &calls, &ended, &log, succeeded);
+    config.snapshot.quote_code(&mut diagnostics);
     let asked = Asked::new(config, at, &calls, &products);
 
     let mut record = Record::new(Status::Fail);
@@ -117,8 +119,19 @@ pub fn record(config: &Config, at: &Coordinates, evidence: Evidence) -> Record {
         calls: Some(calls.len()),
         diagnostics,
         observed: succeeded.then_some(products.observed),
+        deprecations: if succeeded { vec![] } else { deprecations(&calls) },
+        peeled: None,
     }));
+    calls.extend(late);
     Record { program: products.program, calls: calls.into(), ..record }
+}
+
+fn deprecations(calls: &[Completed]) -> Vec<Diagnostic> {
+    let mut seen = HashSet::new();
+    let warnings =
+        calls.iter().flat_map(|call| &call.diagnostics).filter(|it| !it.error && it.message.contains("deprecated"));
+    let own = warnings.filter(|it| it.user.is_some() && seen.insert((&it.user, &it.message)));
+    own.take(MAX_WARNINGS).cloned().collect()
 }
 
 /// The errors of a failed build, or the warnings of one that succeeded: the calls' own, then what only the command's

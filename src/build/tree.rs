@@ -2,7 +2,7 @@
 
 use super::{Builds, Config};
 use crate::{
-    call::{Runner, shims},
+    call::{Runner, Steering, shims},
     engine::{Attempt, Input, Trouble, Workspace},
     files,
     results::Coordinates,
@@ -36,6 +36,11 @@ impl Tree {
         }
         self.workspace.put(config.inputs()).await?;
         self.workspace.put(&config.snapshot.relocated(self.workspace.root())).await
+    }
+
+    pub async fn provide(&self, changes: &[Steering]) -> Attempt<()> {
+        let inputs = Vec::from_iter(changes.iter().flat_map(Steering::inputs));
+        if inputs.is_empty() { Ok(()) } else { self.workspace.put(&inputs).await }
     }
 
     pub fn runner<'a>(&'a self, builds: &'a Builds, config: &'a Config) -> Runner<'a> {

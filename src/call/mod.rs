@@ -123,6 +123,8 @@ pub struct Completed {
     pub diagnostics: Vec<Diagnostic>,
     /// The version line of the host compiler that `-ccbin` named, unless that was the cell's by its path.
     pub named_host: Option<String>,
+    /// A link that was run although a compile had failed, to see what else it would miss. It is no part of the verdict.
+    pub past_failures: bool,
     #[serde(skip)]
     pub origin: Origin,
     /// Free of this machine's paths.

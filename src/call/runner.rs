@@ -172,6 +172,7 @@ impl Runner<'_> {
             call,
             outcome,
             named_host,
+            past_failures: false,
             origin: Origin::default(),
             log,
             cached,

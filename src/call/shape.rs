@@ -119,9 +119,11 @@ impl Shape {
     }
 }
 
+type Arguments = Vec<String>;
+
 /// For a call that does several things: the arguments of a compile for each source, and of the link if there is one.
 /// Apart they can be cached, run side by side, and fail each on its own.
-pub fn split(call: &Call) -> Option<(Vec<Vec<String>>, Option<Vec<String>>)> {
+pub fn split(call: &Call) -> Option<(Vec<Arguments>, Option<Arguments>)> {
     let (shape, arguments) = (call.shape(), &call.arguments);
     let links = shape.phase == Phase::Link;
     let several = if links { 1 } else { 2 };

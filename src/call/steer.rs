@@ -1,7 +1,7 @@
 //! Changes to a call's arguments: a cell's flags, a forced arch or compiler, the one thing that a replay changes.
 
-use super::{Call, Tool, flags};
-use crate::toolchain::Arch;
+use super::{Call, Phase, Tool, WORK, flags};
+use crate::{engine::Input, toolchain::Arch};
 use serde::Serialize;
 use std::collections::BTreeSet;
 
@@ -13,6 +13,12 @@ pub struct Steering {
     pub arch: Option<Arch>,
     /// Drops the call's `-ccbin`.
     pub own_compiler: bool,
+    /// Arguments of nvcc's to take out.
+    pub without: Vec<String>,
+    /// Added at the end of each link.
+    pub libraries: Vec<String>,
+    /// Headers that are given as empty files.
+    pub stubs: Vec<String>,
     /// Leaves the compiles of all other sources alone.
     pub only: Option<BTreeSet<String>>,
 }
@@ -26,15 +32,25 @@ impl Steering {
         Self { arch: Some(arch), ..Self::default() }
     }
 
+    /// What the workspace must hold for it.
+    pub fn inputs(&self) -> Vec<Input> {
+        self.stubs.iter().map(|header| Input::text(&format!("{}/{header}", stub_folder(header)), "")).collect()
+    }
+
     /// Gives the flags that gave way.
     pub fn apply(&self, call: &mut Call) -> Vec<String> {
         if self.only.as_ref().zip(call.product().source).is_some_and(|(only, source)| !only.contains(&source)) {
             return vec![];
         }
+        call.arguments.extend(self.stubs.iter().map(|header| format!("-I{WORK}/{}", stub_folder(header))));
+        if !self.libraries.is_empty() && call.shape().phase == Phase::Link {
+            call.arguments.extend_from_slice(&self.libraries);
+        }
         if call.tool != Tool::Nvcc {
             call.arguments.extend(flags::for_host(&self.flags, call.tool == Tool::Cxx));
             return vec![];
         }
+        call.arguments.retain(|argument| !self.without.contains(argument));
         // nvcc warns of a second -std.
         let mut replaced = if flags::values(&self.flags, flags::STD).is_empty() { vec![] } else { vec![flags::STD] };
         replaced.extend(self.arch.iter().flat_map(|_| [flags::ARCH, flags::CODE, flags::GENCODE]));
@@ -50,6 +66,10 @@ impl Steering {
         call.arguments.extend(arch.unwrap_or_default());
         dropped
     }
+}
+
+fn stub_folder(header: &str) -> String {
+    format!("stubs/{}", &crate::files::hash(header)[..8])
 }
 
 /// Moves what nvcc would take from its environment into the arguments, so that these show every flag.

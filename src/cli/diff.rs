@@ -2,16 +2,26 @@
 
 use super::{options, print, until};
 use crate::{
-    engine::Need,
+    engine::{Attempt, Need, Trouble},
     explain::defaults::differences,
+    group::grouped,
+    probe::{
+        ProbedToolchain, Toolchains,
+        api::{self, ApiChange, How, Index, Section},
+    },
     results::Severity,
     run::Wanted,
     spec::lock::Lock,
     toolchain::{Compiler, Toolkit},
+    words::listed,
 };
 use serde_json::json;
 
 const WIDTH: usize = 100;
+/// Of one library, in the summary.
+const MOST_NAMES: usize = 6;
+/// Beside the runtime, the driver, CCCL and cuRAND, which every toolchain has.
+const LIBRARIES: [&str; 8] = ["nvml", "nvtx", "nvrtc", "cublas", "cufft", "cusparse", "cusolver", "npp"];
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -29,6 +39,9 @@ pub struct Args {
     /// The host compiler for both; the default C++ standard depends on it
     #[arg(long, default_value = "gcc-12")]
     compiler: Compiler,
+    /// List every name, those of NVML and the math libraries too, as --format json always does
+    #[arg(long)]
+    all: bool,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
     #[command(flatten)]
@@ -36,27 +49,33 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<u8> {
+    let all = args.all || args.format == Format::Json;
     let needs = [args.from, args.to].map(|toolkit| Need::new(toolkit, args.compiler));
     let wanted = Wanted { toolchains: needs.to_vec(), ..Wanted::default() };
-    let ask = args.engine.with(Lock::default(), wanted, async |host, stop| {
-        until(stop, async { Ok(futures::try_join!(host.toolchains.get(&needs[0]), host.toolchains.get(&needs[1]))?) })
-            .await
-    });
-    let (from, to) = ask.await?;
-    let found = differences(&from.record, &to.record);
+    let ask = async |toolchains: &Toolchains| {
+        let (from, to) = futures::try_join!(toolchains.get(&needs[0]), toolchains.get(&needs[1]))?;
+        let indexes = indexes(toolchains, [&from, &to], all).await?;
+        Ok((from, to, indexes))
+    };
+    let asked = args.engine.with(Lock::default(), wanted, async |host, stop| until(stop, ask(&host.toolchains)).await);
+    let (from, to, [old, new]) = asked.await?;
+    let (found, mut names) = (differences(&from.record, &to.record), api::changes(&old, &new));
+    names.sort_by_key(|change| (change.how, library(&change.header)));
     if args.format == Format::Json {
-        return print(&serde_json::to_string_pretty(
-            &json!({ "schema": 1, "from": from.record, "to": to.record, "changes": found }),
-        )?);
+        let entry = |change: &ApiChange| {
+            let (mut entry, severity) = (json!(change), if change.how == How::Deprecated { "medium" } else { "high" });
+            (entry["kind"], entry["severity"], entry["summary"]) =
+                ("api".into(), severity.into(), sentence(change).into());
+            entry["restore"] = json!(null);
+            entry
+        };
+        let changes = Vec::from_iter(found.iter().map(|it| json!(it)).chain(names.iter().map(entry)));
+        let whole = json!({ "schema": 1, "from": from.record, "to": to.record, "changes": changes, "added": api::added(&old, &new) });
+        return print(&serde_json::to_string_pretty(&whole)?);
     }
-    let mut text = format!(
-        "CUDA {} (nvcc {}) to {} (nvcc {}), with {}\n",
-        args.from,
-        from.fingerprint().nvcc,
-        args.to,
-        to.fingerprint().nvcc,
-        args.compiler
-    );
+    let (old_nvcc, new_nvcc) = (&from.fingerprint().nvcc, &to.fingerprint().nvcc);
+    let mut text =
+        format!("CUDA {} (nvcc {old_nvcc}) to {} (nvcc {new_nvcc}), with {}\n", args.from, args.to, args.compiler);
     for (severity, title) in
         [(Severity::High, "Can break a build"), (Severity::Medium, "Changes what is built"), (Severity::Low, "Also")]
     {
@@ -69,11 +88,68 @@ pub async fn run(args: Args) -> anyhow::Result<u8> {
             text += &bullet(&format!("{}{restore}", difference.summary));
         }
     }
-    print(&if found.is_empty() {
-        text + "\nNo difference in defaults, options, archs, guards or formats."
-    } else {
-        text
+    for changes in names.chunk_by(|a, b| a.how == b.how) {
+        text += &format!("\n{:?} names ({})\n", changes[0].how, changes.len());
+        if all {
+            text.extend(changes.iter().map(|change| bullet(&sentence(change))));
+        } else {
+            text.extend(grouped(changes.iter().map(|it| (library(&it.header), it))).into_iter().map(summary));
+        }
+    }
+    print(&match (found.is_empty(), names.is_empty()) {
+        (true, true) => text + "\nNo difference in defaults, options, archs, guards, formats or names.",
+        (_, false) if !all => {
+            text + "\n--all lists every name with its successor, those of NVML and the math libraries too."
+        }
+        _ => text,
     })
+}
+
+/// A library that only one side can get is left out of both, or all its names would seem to come or go.
+async fn indexes(toolchains: &Toolchains, sides: [&ProbedToolchain; 2], all: bool) -> Attempt<[Index; 2]> {
+    let mut folders = [vec![], vec![]];
+    for name in LIBRARIES.into_iter().filter(|_| all && sides[0].provision.libraries.is_some()) {
+        let [old, new] = sides.map(|side| toolchains.local.headers(side.record.toolkit, name));
+        match futures::try_join!(old, new) {
+            Ok((old, new)) => folders.iter_mut().zip([old, new]).for_each(|(folders, one)| folders.push(one)),
+            Err(Trouble::Unavailable(why)) => toolchains.notify.note(format!("{name} is left out: {why}")),
+            Err(trouble) => return Err(trouble),
+        }
+    }
+    let whole = async |side: usize| {
+        let [top, cccl] = [(Section::Top, &folders[side][..]), (Section::Cccl, &[])];
+        let section = async |(section, more)| toolchains.index(sides[side], section, more).await;
+        let (top, cccl) = futures::try_join!(section(top), section(cccl))?;
+        Attempt::Ok(top.iter().chain(cccl.iter()).map(|(name, entry)| (name.clone(), entry.clone())).collect())
+    };
+    Ok(futures::try_join!(whole(0), whole(1))?.into())
+}
+
+fn library(header: &str) -> &'static str {
+    let own = [("cub/", "CUB"), ("thrust/", "Thrust"), ("cuda/", "libcu++"), ("cuda.h", "The driver API")];
+    let own = own.iter().find(|(start, _)| header.starts_with(start)).map(|(_, name)| *name);
+    own.or(crate::toolchain::libraries::with_header(header)).unwrap_or("The runtime")
+}
+
+fn summary((library, mut changes): (&str, Vec<&ApiChange>)) -> String {
+    // Functions and types before macros and constants.
+    changes.sort_by_key(|change| {
+        (change.subject.starts_with(['<', '_']) || !change.subject.contains(char::is_lowercase), change.subject.len())
+    });
+    let more = changes.len().checked_sub(MOST_NAMES + 1).map(|more| format!("{} more", more + 1));
+    let names = changes.iter().take(MOST_NAMES).map(|change| change.subject.clone());
+    bullet(&format!("{library}: {}.", listed(names.chain(more))))
+}
+
+fn sentence(change: &ApiChange) -> String {
+    let ApiChange { subject, header, .. } = change;
+    let what = match (change.how, change.was.as_ref().zip(change.now.as_ref())) {
+        (_, Some((was, now))) => format!("was `{was}`, and is `{now}`"),
+        (How::Removed, _) if subject.starts_with('<') => "is gone".into(),
+        (How::Removed, _) => format!("is gone from <{header}>"),
+        _ => format!("of <{header}> is deprecated"),
+    };
+    format!("`{subject}` {what}{}.", change.advice.as_ref().map(|advice| format!(": {advice}")).unwrap_or_default())
 }
 
 fn bullet(sentence: &str) -> String {

@@ -14,8 +14,11 @@ pub struct Queue(Rc<State>);
 struct State {
     free: Cell<usize>,
     arrivals: Cell<u64>,
-    waiting: RefCell<BTreeMap<(Reverse<u64>, u64), oneshot::Sender<Turn>>>,
+    waiting: RefCell<BTreeMap<Rank, oneshot::Sender<Turn>>>,
 }
+
+/// The heaviest first, then in order of arrival.
+type Rank = (Reverse<u64>, u64);
 
 /// A place. It is passed on when dropped, so also if its waiter is cancelled as its turn comes.
 pub struct Turn(Option<Queue>);

@@ -2,8 +2,9 @@
 
 use super::{groups::Group, migrations, neighbours::Axis, symptom::Symptom};
 use crate::{
-    inspect::names::untagged,
+    inspect::names::{readable, short, untagged},
     results::{Cause, CauseKind, Cell, Diagnostic, Results, Status},
+    toolchain::Arch,
 };
 
 /// A message short enough for a sentence.
@@ -83,6 +84,12 @@ pub fn host_headers_cause(cell: &Cell, header: &str, diagnostic: &Diagnostic) ->
     .fix(fix)
 }
 
+/// What a warning of a deprecation passes on from the header.
+pub fn advice(warning: &Diagnostic) -> Option<String> {
+    let (_, advice) = warning.message.split_once("deprecated: ").or(warning.message.split_once("deprecated (\""))?;
+    Some(quoted(advice.split(" [-W").next().unwrap_or(advice).trim_end_matches("\")")))
+}
+
 /// What the diagnostics say outright.
 pub fn evident(results: &Results, group: &Group) -> Option<Cause> {
     let bad = group.bad(results);
@@ -93,11 +100,51 @@ pub fn evident(results: &Results, group: &Group) -> Option<Cause> {
             format!("CUDA {toolkit} warns that archs below sm_{floor} will be removed."),
         )
         .fix(format!("Plan to move to sm_{floor} or newer; -Wno-deprecated-gpu-targets silences the warning.")),
+        Symptom::ArchRefused(arch) if arch.parse::<Arch>().is_err() => Cause::new(
+            CauseKind::BuildScript,
+            format!("The build files make `{arch}` of {}, and that is no arch.", bad.arch),
+        )
+        .fix("Mend how they take an arch apart: from sm_100 on, its major number has two digits."),
+        Symptom::UnknownOption(option) => {
+            let known = group.good(results).map(|(good, _)| good.toolkit).filter(|good| *good != toolkit);
+            let known = known.map(|good| format!(", which {good} does")).unwrap_or_default();
+            Cause::new(
+                CauseKind::OptionUnsupported,
+                format!("nvcc {toolkit} does not know the option {option}{known}."),
+            )
+            .fix(format!("Pass {option} only to the toolkits that have it."))
+        }
+        Symptom::OverLimit(what) => {
+            let sizes = diagnostic
+                .message
+                .split(|c: char| !c.is_alphanumeric())
+                .filter_map(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok());
+            let sizes = match Vec::from_iter(sizes)[..] {
+                [needed, most] => format!(": {needed} bytes, of at most {most}"),
+                _ => String::new(),
+            };
+            let whose = diagnostic
+                .message
+                .split('\'')
+                .nth(1)
+                .map_or("The device code".into(), |name| format!("`{}`", short(&readable(name))));
+            let fix = match what.as_str() {
+                "shared data" => {
+                    "Make its static shared memory smaller, or allocate it at launch and raise the limit with cudaFuncSetAttribute."
+                }
+                _ => "Make it smaller, or move it to global memory and pass a pointer.",
+            };
+            Cause::new(
+                CauseKind::ResourceLimit,
+                format!("{whose} uses too much {what} on {}{sizes}.", group.spread(results, Axis::Arch)),
+            )
+            .fix(fix)
+        }
         Symptom::ArchRefused(arch) => Cause::new(
             CauseKind::ArchUnsupported,
             format!("The build's own flags ask for {arch}, which CUDA {toolkit} does not have."),
         )
-        .fix(format!("Take {arch} out of the project's arch list, or have the command pass {{arch}}.")),
+        .fix(format!("Ask for {arch} only of the toolkits that have it, or take it out of the project's arch list.")),
         Symptom::ArchLacks(feature) => Cause::new(
             CauseKind::ArchFeature,
             format!("`{feature}` is not available on {}.", group.spread(results, Axis::Arch)),
@@ -123,14 +170,7 @@ pub fn evident(results: &Results, group: &Group) -> Option<Cause> {
             } else {
                 format!("`{name}` is deprecated")
             };
-            let advice =
-                diagnostic.message.split_once("deprecated: ").or(diagnostic.message.split_once("deprecated (\""));
-            let advice = advice.map(|(_, advice)| {
-                format!(
-                    "Its header says: {}.",
-                    quoted(advice.split(" [-W").next().unwrap_or(advice).trim_end_matches("\")"))
-                )
-            });
+            let advice = advice(diagnostic).map(|advice| format!("Its header says: {advice}."));
             let fatal = if diagnostic.error { ", and -Werror makes that an error" } else { "" };
             Cause::new(CauseKind::Deprecated, format!("{by} {what}{fatal}."))
                 .fix(advice.unwrap_or_else(|| "Move off it before a later release removes it.".into()))

@@ -1,5 +1,5 @@
-//! Finds declarations in header text by their shape. This only proposes: a rebuild, or the compiler's own
-//! complaint on one side and silence on the other, is what decides.
+//! Guesses from text which header to include, and which names a statement is about. This only proposes: a replay or
+//! the toolkits' indexes decide.
 
 use super::{
     headers::Header,
@@ -9,8 +9,6 @@ use regex::Regex;
 use std::{collections::BTreeSet, sync::LazyLock};
 
 const MAX_NAMES: usize = 5;
-/// The toolkit's namespaces, which users' code may open too.
-pub const LIBRARIES: [&str; 5] = ["cub", "thrust", "cuda", "nvcuda", "cooperative_groups"];
 
 fn pattern(shape: &str, name: &str) -> Regex {
     Regex::new(&format!("(?m){}", shape.replace("NAME", &regex::escape(name)))).expect("a fixed shape")
@@ -51,12 +49,6 @@ fn ranked<'a>(headers: &'a [Header], name: &Name) -> Vec<(usize, &'a Header)> {
     ranked
 }
 
-/// The header that most likely declares `name`. A mere mention is enough only for a member, which has no shape.
-pub fn home(headers: &[Header], name: &Name) -> Option<String> {
-    let declares = |rank: usize| rank < SHAPES.len() || matches!(name.scope, Scope::Class(_));
-    ranked(headers, name).first().filter(|(rank, _)| declares(*rank)).map(|(_, header)| header.path.clone())
-}
-
 /// Whether the user's `text` declares a type, namespace, macro, function or variable of this name.
 pub fn defines(text: &str, name: &str) -> bool {
     let typed = r"^[ \t]*(?<start>\w[\w:<>, ]*)[ *&]+NAME\s*[(=;\[]";
@@ -76,10 +68,10 @@ pub fn library_names(line: &str) -> Vec<Name> {
     NAME.captures_iter(line).map(name).take(MAX_NAMES).collect()
 }
 
-/// How the members of a struct or enum differ between two results of [`of`].
-pub fn members_changed(before: &BTreeSet<String>, after: &BTreeSet<String>) -> Option<String> {
-    let members = |declarations: &BTreeSet<String>| {
-        let body = declarations.iter().find_map(|text| text.split_once('{')?.1.split('}').next())?;
+/// How the members differ between two declarations of a struct or enum.
+pub fn members_changed(before: &str, after: &str) -> Option<String> {
+    let members = |text: &str| {
+        let body = text.split_once('{')?.1.split(['}', '…']).next()?;
         Some(body.split([';', ',']).map(str::trim).filter(|member| !member.is_empty()).map(str::to_owned).collect())
     };
     let (before, after): (Vec<String>, Vec<String>) = (members(before)?, members(after)?);
@@ -114,30 +106,6 @@ pub fn public_headers(headers: &[Header], name: &Name) -> Vec<String> {
     let mut seen = BTreeSet::new();
     let declaring = ranked(headers, name).into_iter().filter(|(rank, _)| *rank < SHAPES.len());
     declaring.filter_map(|(_, header)| public(header)).filter(|path| seen.insert(path.clone())).collect()
-}
-
-/// The toolkit's declarations of `name`, without comments and spacing. CCCL's text is rewritten in every release,
-/// so it counts only where the compiler has said that a call no longer fits.
-pub fn of(headers: &[Header], name: &Name, misfit: bool) -> BTreeSet<String> {
-    static NOISE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"/\*(?s:.*?)\*/|//.*|\b(?:extern|__host__|__device__|__cudart_builtin__|CUDARTAPI|CUDAAPI|__device_builtin__|__CUDA_DEPRECATED)\b").unwrap()
-    });
-    let function = r"^[^#\n(;]*[\w*&] +\*?NAME\s*\([^;{]*\)";
-    let others = r"\b(?:struct|union|enum)\s+(?:[\w()]+\s+)*NAME(?:_st|_enum)?\s*\{[^}]*\}|\btypedef\b[^;{]*(?:\{[^}]*\})?\s*NAME\s*;|^\s*#\s*define\s+NAME\b.*|^\s*NAME\s*=[^,\n]*";
-    let shape = pattern(&if misfit { format!("{others}|{function}") } else { others.to_owned() }, &name.name);
-    let counts = |header: &&Header| {
-        header.of_toolkit
-            && (misfit || !["cub/", "thrust/", "cuda/", "nv/"].iter().any(|start| header.path.starts_with(start)))
-    };
-    let mut found = BTreeSet::new();
-    for header in headers.iter().filter(counts) {
-        let text = NOISE.replace_all(&header.text, "");
-        let squeezed = shape
-            .find_iter(&text)
-            .map(|declaration| declaration.as_str().split_whitespace().collect::<Vec<_>>().join(" "));
-        found.extend(squeezed.filter(|declaration| !declaration.starts_with("return")));
-    }
-    found
 }
 
 /// The names in the statement at `line` that could be the toolkit's. For a misfit, functions come first: the one

@@ -68,11 +68,11 @@ pub fn of(results: &Results) -> Vec<Group> {
         let (good, steps) =
             nearest.get(&cell).map_or((None, 0), |&(good, axis, steps)| (Some((good, Some(axis))), steps));
         for (place, shown) in breaks.iter().cloned().enumerate() {
-            let key = (&cells[cell].target, &cells[cell].status, shown.symptom.clone());
+            let key = (&cells[cell].target, &cells[cell].status, shown.symptom.clone(), shown.site.clone());
             groups.entry(key).or_default().push(Member { cell, place, shown, good, steps });
         }
     }
-    let group = |((target, _, symptom), mut members): ((&String, _, _), Vec<Member>)| {
+    let group = |((target, _, symptom, _), mut members): ((&String, _, _, _), Vec<Member>)| {
         members.sort_by_key(|member| (member.good.is_none(), member.good.map(|(_, axis)| axis), member.steps));
         let apart = |good: &usize| {
             Axis::ALL.iter().filter(|axis| axis.value(&cells[*good]) != axis.value(&cells[members[0].cell])).count()
@@ -127,6 +127,11 @@ impl Group {
     /// Those of the first cell at the place where it shows.
     pub fn diagnostics(&self) -> &[Diagnostic] {
         &self.members[0].shown.diagnostics
+    }
+
+    /// The break as the first cell has it.
+    pub fn shown(&self) -> &Break {
+        &self.members[0].shown
     }
 
     pub fn good<'a>(&self, results: &'a Results) -> Option<(&'a Cell, Option<Axis>)> {

@@ -4,15 +4,13 @@ use super::{Lab, causes, defaults, groups::Group, migrations, neighbours::Axis, 
 use crate::{
     build::{Replay, Replayed},
     call::{Completed, Steering, flags},
-    engine::{Attempt, Input},
+    engine::Attempt,
     inspect::names::short,
-    results::{Cause, CauseKind, Cell, Diagnostic, Results, Status},
+    results::{Cause, CauseKind, Cell, Diagnostic, Location, Results, Status},
     shell,
     toolchain::{Arch, Standard},
 };
-use std::cell::RefCell;
-
-const GUARD_OR_DROP: &str = "Guard the code by __CUDA_ARCH__, or drop the arch.";
+use std::{cell::RefCell, rc::Rc};
 
 pub struct Inquiry<'a> {
     pub results: &'a Results,
@@ -21,9 +19,10 @@ pub struct Inquiry<'a> {
     pub bad: &'a Cell,
     pub replay: &'a Replay<'a>,
     /// The call that shows the break; `None` if only the command's own output does.
-    call: Option<&'a Completed>,
+    pub call: Option<&'a Completed>,
     pub diagnostic: &'a Diagnostic,
     tried: RefCell<Vec<String>>,
+    replayed: std::cell::Cell<bool>,
 }
 
 /// What an experiment did to the problem.
@@ -34,39 +33,40 @@ pub enum Effect {
     None,
 }
 
-pub async fn cause(results: &Results, group: &Group, lab: &Lab<'_>) -> Attempt<Cause> {
+/// `layers` are the group's first cell as it was built, and after each round of peeling.
+pub async fn cause(results: &Results, group: &Group, lab: &Lab<'_>, layers: &[Rc<Replay<'_>>]) -> Attempt<Cause> {
     let Some(diagnostic) = group.diagnostics().first() else { return Ok(causes::first_guess(results, group)) };
     let bad = group.bad(results);
-    let replay = &lab.replay(bad).await?;
-    let shows = |diagnostics: &[Diagnostic]| diagnostics.iter().any(|it| Symptom::read(it) == group.symptom);
-    let showing =
-        || replay.record.calls.iter().filter(|call| call.failed() == diagnostic.error && shows(&call.diagnostics));
-    let call = showing().find(|call| Some(call.unit()) == diagnostic.unit).or_else(|| showing().next());
-    let inquiry = Inquiry { results, group, lab, bad, replay, call, diagnostic, tried: RefCell::default() };
+    let showing = |replay: &'_ Replay| {
+        let calls = replay.record.calls.iter().enumerate();
+        let mut calls =
+            Vec::from_iter(calls.filter(|(_, it)| it.failed() == diagnostic.error && shows(group, &it.diagnostics)));
+        calls.sort_by_key(|(_, call)| Some(call.unit()) != diagnostic.unit);
+        calls.first().map(|(place, _)| *place)
+    };
+    let replay = &**layers.iter().find(|layer| group.shown().hidden && showing(layer).is_some()).unwrap_or(&layers[0]);
+    let call = showing(replay).map(|place| &replay.record.calls[place]);
+    let (tried, replayed) = Default::default();
+    let inquiry = Inquiry { results, group, lab, bad, replay, call, diagnostic, tried, replayed };
+    let mut cause = inquiry.find().await.unwrap_or_else(|| causes::unknown(results, group));
     // Results may come from another machine, another day or a flaky build.
-    let (control, found) = futures::join!(replay.control(call), inquiry.find());
-    if !shows(&control?.diagnostics) {
+    if (cause.proven || cause.kind == CauseKind::Unknown) && !shows(group, &replay.control(call).await?.diagnostics) {
         let why = "Rebuilt unchanged: it does not happen here, so no experiment can prove a cause.";
         return Ok(Cause { experiments: vec![why.into()], ..causes::first_guess(results, group) });
     }
-    let mut cause = found.unwrap_or_else(|| causes::unknown(results, group));
     if let Some(known) =
         inquiry.migration().filter(|known| known.cause.kind == cause.kind && known.cause.fix != cause.fix)
     {
         let stopgap = cause.fix.filter(|_| cause.proven).map(|fix| format!(" {fix}")).unwrap_or_default();
         cause.fix = known.cause.fix.map(|advice| advice + &stopgap);
     }
-    if matches!(cause.kind, CauseKind::ApiRemoved | CauseKind::ApiChanged) {
-        let others = bad.diagnostics().iter().filter(|other| other.unit == diagnostic.unit);
-        let others = others.map(Symptom::read).filter(|symptom| *symptom != group.symptom);
-        let missing = super::listed(others.filter_map(|symptom| {
-            if let Symptom::MissingName(name) = symptom { Some(format!("`{name}`")) } else { None }
-        }));
-        cause.fix = cause
-            .fix
-            .map(|fix| if missing.is_empty() { fix } else { format!("{fix} The same compile also misses {missing}.") });
-    }
-    Ok(Cause { experiments: inquiry.tried.take(), ..cause })
+    let replayed = inquiry.replayed.get() && !cause.proven;
+    Ok(Cause { experiments: inquiry.tried.take(), written_at: inquiry.written_at(), replayed, ..cause })
+}
+
+fn shows(group: &Group, diagnostics: &[Diagnostic]) -> bool {
+    let site = &group.shown().site;
+    diagnostics.iter().any(|it| Symptom::read(it) == group.symptom && (site.is_none() || it.user == *site))
 }
 
 pub fn proven(cause: Cause) -> Cause {
@@ -80,22 +80,50 @@ impl Inquiry<'_> {
         }
         // No compiler flag mends what the build system itself refuses.
         if self.diagnostic.is_build_systems() {
-            return None;
+            return self.build_script();
         }
         macro_rules! first_of {
             ($($step:expr),*) => { $(if let Some(cause) = Box::pin($step).await { return Some(cause); })* };
         }
         first_of!(
-            self.host_headers(),
+            self.by_index(),
+            self.missing_library(),
+            self.headers_alone(),
             self.default_arch(),
             self.flipped_default(),
-            self.by_neighbour(),
-            self.by_name(),
+            self.stricter(),
+            self.by_arch(),
+            self.by_include(),
             self.known(),
-            self.dialect(),
-            self.newer_arch()
+            async { self.in_toolkit_header().or_else(|| self.clash()) },
+            self.by_host_alone(),
+            self.dialect()
         );
         None
+    }
+
+    /// The lines of the build files that hold the flag at fault.
+    fn written_at(&self) -> Vec<Location> {
+        let pattern = match &self.group.symptom {
+            Symptom::UnknownOption(option) => regex::escape(option.split('=').next().unwrap_or(option)),
+            Symptom::NeedsStandard(_) => match self.standard() {
+                Some(Standard(year)) => {
+                    format!(r"std[=:] ?(c|gnu)\+\+{year}|(?i:(cuda|cxx)_(standard|std)[ _]+{year})")
+                }
+                None => return vec![],
+            },
+            Symptom::ArchRefused(arch) => match arch.parse::<Arch>().ok().and_then(Arch::number) {
+                Some(n) => format!(
+                    r"(sm|compute)_{n}\b|(?i:arch|\bsms?\b|compute|gpu|capab).*\b({n}|{}\.{})\b",
+                    n / 10,
+                    n % 10
+                ),
+                None => return vec![],
+            },
+            _ => return vec![],
+        };
+        let pattern = regex::Regex::new(&pattern).expect("its variable parts are escaped");
+        self.replay.config.snapshot.build_lines(|line| pattern.is_match(line))
     }
 
     /// The passing cell that differs in `axis` alone.
@@ -116,7 +144,7 @@ impl Inquiry<'_> {
         self.rebuild(&change, &format!("with {shown}")).await
     }
 
-    async fn cured_by(&self, flags: &[String]) -> bool {
+    pub async fn cured_by(&self, flags: &[String]) -> bool {
         matches!(self.with_flags(flags).await, Effect::Cured)
     }
 
@@ -125,11 +153,14 @@ impl Inquiry<'_> {
             && matches!(self.rebuild(&Steering::arch(arch), &format!("for {arch}")).await, Effect::Cured)
     }
 
-    async fn rebuild(&self, change: &Steering, how: &str) -> Effect {
+    pub async fn rebuild(&self, change: &Steering, how: &str) -> Effect {
         let Ok(record) = self.replay.with(self.call, change).await else { return Effect::None };
+        let before = self.call.map_or(self.bad.diagnostics(), |call| &call.diagnostics);
+        let was_there = |it: &Diagnostic| before.iter().any(|old| old.error && Symptom::read(old) == Symptom::read(it));
         let (effect, outcome) = match (&record.status, self.shows_in(&record)) {
             (Status::Pass | Status::Warn, _) if self.bad.status == Status::Fail => (Effect::Cured, "it builds"),
             (Status::Pass | Status::Warn, false) => (Effect::Cured, "the warning is gone"),
+            (Status::Fail, false) if record.diagnostics.iter().all(was_there) => (Effect::Cured, "this error is gone"),
             (Status::Fail, false) => (Effect::Uncovered(record.diagnostics), "it fails in another way"),
             (Status::Fail | Status::Warn, true) => (Effect::None, "no change"),
             _ => (Effect::None, "no verdict"),
@@ -144,7 +175,7 @@ impl Inquiry<'_> {
     }
 
     fn shows_in(&self, replayed: &Replayed) -> bool {
-        replayed.diagnostics.iter().any(|diagnostic| Symptom::read(diagnostic) == self.group.symptom)
+        shows(self.group, &replayed.diagnostics)
     }
 
     /// The C++ standard that the call asks for.
@@ -172,9 +203,16 @@ impl Inquiry<'_> {
                 ["-Wno-deprecated-declarations", "-Xcompiler=-Wno-deprecated-declarations"].map(String::from).into()
             }
             Symptom::ArchLacks(feature) => return self.arch_spelling(feature, cause).await,
+            Symptom::UnknownOption(option) => {
+                let change = Steering { without: vec![option.clone()], ..Steering::default() };
+                let effect = self.rebuild(&change, &format!("without {option}")).await;
+                return Cause { proven: !matches!(effect, Effect::None), ..cause };
+            }
             _ => return cause,
         };
-        Cause { proven: self.cured_by(&remedy).await, replayed: true, ..cause }
+        self.replayed.set(true);
+        // The flag is the one that the message asks for, so what shows next was only hidden.
+        Cause { proven: !matches!(self.with_flags(&remedy).await, Effect::None), ..cause }
     }
 
     async fn arch_spelling(&self, feature: &str, cause: Cause) -> Cause {
@@ -206,7 +244,7 @@ impl Inquiry<'_> {
             .chain(specific)
             .chain([Arch::Sm(90, Some('a'))]);
         for other in candidates.filter(|other| *other != arch) {
-            if self.good_along(Axis::Arch).is_some_and(|good| good.arch == other) || self.cured_on(other).await {
+            if self.cured_on(other).await {
                 return proven(Cause {
                     fix: cause.fix.as_ref().map(|fix| format!("{fix} It builds for {other}.")),
                     ..cause
@@ -214,51 +252,6 @@ impl Inquiry<'_> {
             }
         }
         cause
-    }
-
-    /// The host's header is to blame if the same error comes with none of the user's code or macros.
-    async fn host_headers(&self) -> Option<Cause> {
-        let fingerprint = self.replay.config.toolchain.fingerprint();
-        let nothing_compiles = || {
-            (!fingerprint.compiles)
-                .then(|| format!("the headers of {} and glibc {}", self.bad.compiler, fingerprint.glibc))
-        };
-        let header = causes::host_header(self.results, self.bad, self.diagnostic).or_else(nothing_compiles)?;
-        let includes = self
-            .replay
-            .config
-            .snapshot
-            .found
-            .system_headers
-            .iter()
-            .map(|name| format!("#if __has_include(<{name}>)\n#include <{name}>\n#endif\n"));
-        let users = [
-            &["-D", "--define-macro", "-U", "-I", "--include-path", "-include", "--pre-include", "-isystem"],
-            flags::ARCH,
-            flags::GENCODE,
-        ]
-        .concat();
-        let standard = self.standard().map(|standard| format!("-std={standard}"));
-        let given = flags::take(&self.replay.config.flags, &[&users, flags::STD].concat()).1;
-        let kept = [given, Vec::from_iter(standard), self.bad.arch.flags()].concat();
-        let kept = kept.iter().filter(|flag| !["-c", "-dc", "-ptx", "-cubin"].contains(&flag.as_str()));
-        let script = format!(
-            "nvcc -ccbin \"$CXX\" -allow-unsupported-compiler {} -c headers.cu -o tmp/headers.o >out/answer 2>&1",
-            shell::line(kept)
-        );
-        let log = super::headers::ask(
-            &self.lab.builds.toolchains,
-            &self.replay.config.toolchain,
-            &script,
-            &[Input::text("headers.cu", includes.collect::<String>())],
-        )
-        .await?;
-        let same = log.contains(&self.diagnostic.message);
-        self.note(format!(
-            "Compiled the system headers alone, with none of the target's code: {}.",
-            if same { "the same message" } else { "that message is gone" }
-        ));
-        same.then(|| proven(causes::host_headers_cause(self.bad, &header, self.diagnostic)))
     }
 
     /// The new toolkit may not have the old default, so the old toolkit is given the new one.
@@ -310,28 +303,35 @@ impl Inquiry<'_> {
         None
     }
 
-    /// A neighbour that differs only in arch or standard is itself the experiment.
-    async fn by_neighbour(&self) -> Option<Cause> {
-        let (good, axis) = self.group.good(self.results)?;
-        let (kind, fix) = match axis? {
-            Axis::Arch if self.may_be_the_archs().await => (CauseKind::ArchFeature, GUARD_OR_DROP),
-            Axis::Std => (CauseKind::Dialect, "Name a standard that the code is written for."),
-            _ => return None,
+    /// An arch is to blame only if a later one has what it lacks. The first that does is found by halving.
+    async fn by_arch(&self) -> Option<Cause> {
+        let fingerprint = self.replay.config.toolchain.fingerprint();
+        let asked = self.call.and_then(|call| flags::generated(&call.call.arguments).archs.first().copied());
+        let lowest = self.bad.arch.number().or(asked.or(fingerprint.default_arch)?.number())?;
+        let known = match self.group.good(self.results) {
+            Some((good, Some(Axis::Arch))) => good.arch,
+            Some(_) if self.bad.arch != Arch::Project => return None,
+            _ => Arch::Sm(90, None),
         };
-        // A missing include can show under one standard only.
-        if kind == CauseKind::Dialect
-            && let Some(cause) = self.by_name().await.filter(|cause| cause.proven)
-        {
-            return Some(cause);
+        let has_more = known.number() > Some(lowest) || known.bare().ends_with(['a', 'f']);
+        if !(has_more && self.diagnostic.tool != "ld" && self.may_be_the_archs().await && self.cured_on(known).await) {
+            return None;
         }
-        self.note(format!("The same cell with {} is free of it.", axis?.value(good)));
-        let summary = format!(
-            "With {}, unlike {}, {}.",
-            self.group.spread(self.results, axis?),
-            axis?.value(good),
-            self.consequence()
+        let between =
+            |arch: &&Arch| matches!(arch, Arch::Sm(number, None) if *number > lowest && Some(*number) < known.number());
+        let (mut open, mut first) = (&Vec::from_iter(fingerprint.archs.iter().filter(between))[..], known);
+        while let Some(&&middle) = open.get(open.len() / 2).filter(|_| !known.bare().ends_with(['a', 'f'])) {
+            (open, first) = match self.cured_on(middle).await {
+                true => (&open[..open.len() / 2], middle),
+                false => (&open[open.len() / 2 + 1..], first),
+            };
+        }
+        let summary = format!("The code needs {first}: for {} {}.", Arch::Sm(lowest, None), self.consequence());
+        let fix = format!(
+            "Put it under #if __CUDA_ARCH__ >= {}0 and give older archs another path, or drop them.",
+            first.number()?
         );
-        Some(proven(Cause::new(kind, summary).fix(fix)))
+        Some(proven(Cause::new(CauseKind::ArchFeature, summary).fix(fix)))
     }
 
     async fn known(&self) -> Option<Cause> {
@@ -354,6 +354,12 @@ impl Inquiry<'_> {
     async fn dialect(&self) -> Option<Cause> {
         let fingerprint = self.replay.config.toolchain.fingerprint();
         let current = self.standard().or(fingerprint.default_std)?;
+        if let Some(other) = self.good_along(Axis::Std).and_then(|good| good.variant.get("std")) {
+            let summary = format!("With {current}, unlike {other}, {}.", self.consequence());
+            let cause = Cause::new(CauseKind::Dialect, summary)
+                .fix(format!("Build with -std={other}, or mend the code for {current}."));
+            return self.cured_by(&[format!("-std={other}")]).await.then(|| proven(cause));
+        }
         let removed =
             matches!(&self.group.symptom, Symptom::MissingName(name) if name.to_string().starts_with("std::"));
         if !self.diagnostic.error
@@ -381,22 +387,15 @@ impl Inquiry<'_> {
         None
     }
 
-    async fn newer_arch(&self) -> Option<Cause> {
-        let newer = Arch::Sm(90, None);
-        let applies = self.group.good(self.results).is_none()
-            && self.bad.arch.number() < newer.number()
-            && self.diagnostic.tool != "ld";
-        let summary =
-            format!("With {}, unlike {newer}, {}.", self.group.spread(self.results, Axis::Arch), self.consequence());
-        (applies && self.may_be_the_archs().await && self.cured_on(newer).await)
-            .then(|| proven(Cause::new(CauseKind::ArchFeature, summary).fix(GUARD_OR_DROP)))
-    }
-
     /// A slip in a branch that only some archs compile shows on those archs too, and is no lack of theirs.
     async fn may_be_the_archs(&self) -> bool {
         let syntax = ["expected ", "unrecognized token", "missing closing", "extra text", "stray "];
         match &self.group.symptom {
-            Symptom::MissingName(name) => self.toolkits_home(&self.replay.config.toolchain, name).await.is_some(),
+            Symptom::MissingName(name) => {
+                let (toolchains, toolchain) = (&self.lab.builds.toolchains, &self.replay.config.toolchain);
+                !self.is_users(name) && super::lookup::entry(toolchains, toolchain, name).await.is_some()
+            }
+            Symptom::Clash(_) => false,
             Symptom::MissingHeader(_) => false,
             _ => !syntax.iter().any(|start| self.diagnostic.message.starts_with(start)),
         }

@@ -13,20 +13,28 @@ mod findings;
 mod groups;
 mod headers;
 mod inquiry;
+mod lookup;
 mod migrations;
 mod names;
 pub mod neighbours;
+mod peel;
+mod suspects;
 pub mod symptom;
 
 use crate::{
     build::{Builds, Config, Replay, Snapshots},
     engine::{Attempt, Trouble},
     notice::Unit,
-    results::{Cause, Cell, Gap, GapKind, Results},
+    results::{Cause, Cell, Gap, GapKind, Results, Status},
     words::listed,
 };
 use futures::future::join_all;
-use std::path::Path;
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    path::Path,
+    rc::Rc,
+    sync::Arc,
+};
 
 /// What experiments are made with.
 pub struct Lab<'a> {
@@ -68,6 +76,7 @@ pub fn interpret(results: &mut Results) {
     let guesses = Vec::from_iter(groups.iter().map(|group| causes::first_guess(results, group)));
     groups::assign(results, &groups, &guesses, false);
     results.findings = findings::of(&results.cells);
+    results.deprecations = findings::deprecations(&results.cells);
     results.changes = changes::find(results);
     let unread = |cell: &Cell| {
         let names = &cell.observed().filter(|seen| !seen.unread.is_empty())?.unread;
@@ -76,16 +85,51 @@ pub fn interpret(results: &mut Results) {
     results.gaps.extend(results.cells.iter().filter_map(unread));
 }
 
+/// Peels the failed cells, and gives each one's layers. Of cells that differ only in arch and fail alike, one is peeled.
+async fn look_behind<'a>(results: &mut Results, lab: &Lab<'a>) -> HashMap<String, Vec<Rc<Replay<'a>>>> {
+    let (groups, mut seen) = (groups::of(results), HashSet::new());
+    let mut members = Vec::from_iter(groups.iter().flat_map(|group| &group.members));
+    members.sort_by_key(|member| member.cell);
+    members.retain(|member| {
+        let cell = &results.cells[member.cell];
+        let symptoms =
+            BTreeSet::from_iter(cell.diagnostics().iter().map(|it| format!("{:?}", symptom::Symptom::read(it))));
+        let is_open = cell.status == Status::Fail && !symptoms.is_empty();
+        is_open && seen.insert((&cell.target, cell.toolkit, cell.compiler, &cell.variant, symptoms))
+    });
+    let good =
+        |member: &groups::Member| member.good.map(|(good, _)| &results.cells[good]).filter(|it| it.status.built());
+    let work = members.iter().map(|member| peel::cell(lab, &results.cells[member.cell], good(member)));
+    let mut layers = HashMap::new();
+    for (member, peeling) in members.iter().zip(lab.all("looking behind errors", work).await) {
+        let cell = &mut results.cells[member.cell];
+        match (peeling, &mut cell.build) {
+            (Ok(peeling), Some(build)) => {
+                Arc::make_mut(build).peeled = Some(peeling.peeled);
+                layers.insert(cell.id.clone(), peeling.layers);
+            }
+            (Err(trouble), _) => drop(results.gaps.insert(Gap::new(GapKind::Proof, cell, trouble))),
+            _ => {}
+        }
+    }
+    layers
+}
+
 /// Looks names up in the toolchains' headers, disassembles what differs, and with `experiment` replays calls.
 /// `out` is the folder that holds the cells' `code`.
 pub async fn investigate(results: &mut Results, lab: &Lab<'_>, out: &Path, experiment: bool) {
     results.changes.clear();
     results.gaps.clear();
     interpret(results);
+    let layers = if experiment { look_behind(results, lab).await } else { HashMap::new() };
     let groups = if experiment { groups::of(results) } else { vec![] };
     let seen: &Results = results;
+    let cause = async |group: &groups::Group| match layers.get(&group.bad(seen).id) {
+        Some(layers) => inquiry::cause(seen, group, lab, layers).await,
+        None => inquiry::cause(seen, group, lab, &[Rc::new(lab.replay(group.bad(seen)).await?)]).await,
+    };
     let (causes, (undone, gaps), listings) = futures::join!(
-        lab.all("explaining breaks", groups.iter().map(|group| inquiry::cause(seen, group, lab))),
+        lab.all("explaining breaks", groups.iter().map(cause)),
         async { if experiment { experiments::undo_changes(seen, lab).await } else { Default::default() } },
         disassemble::compare(seen, lab, out),
     );

@@ -11,6 +11,12 @@ pub enum Symptom {
     ArchRefused(String),
     /// ptxas refuses an instruction or feature for the arch.
     ArchLacks(String),
+    /// nvcc does not know this argument.
+    UnknownOption(String),
+    /// A kernel needs more of this than there is.
+    OverLimit(String),
+    /// A name that is declared twice, or could mean two things.
+    Clash(String),
     NeedsStandard(Standard),
     Deprecated(String),
     MissingHeader(String),
@@ -59,6 +65,9 @@ static PATTERNS: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| {
             "arch-lacks",
             r"(?:Instruction|Feature|Modifier|Directive) Q(?<name>[^']+)Q.* (?:not supported on \.target|requires \.target|cannot be compiled for architecture)",
         ),
+        ("option", r"^Unknown option Q(?<name>[^']+)Q"),
+        ("limit", r"uses too much (?<name>[a-z ]+?)(?: for| \(|$)|(?<name2>Formal parameter space) overflowed"),
+        ("standard", r"^Value Qc\+\+(?<name>)[0-9]+Q is not defined for option Qstd"),
         (
             "standard",
             r"(?i)(?:requires?|needs?|available (?:with|from|in)|must be|upgrade to|enable) (?:at least |the )?(?:compiler and library support for the ISO )?Q?(?:-std=)?c\+\+ ?(?:20)?(?<name>1[147]|2[036])\b",
@@ -92,6 +101,14 @@ static PATTERNS: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| {
         (
             "unlinked",
             r"(?:undefined reference to|Undefined reference to|hidden symbol) Q(?<name>.*?)Q(?: in | isn't|$)",
+        ),
+        (
+            "clash",
+            r"more than one (?:operator|instance of overloaded function) Q(?<name>[^\x22]+)Q matches|Q(?<name2>[^'\x22]+)Q (?:is ambiguous|has already been (?:defined|declared)|conflicts with|redeclared as)",
+        ),
+        (
+            "clash",
+            r"(?:redefinition|redeclaration|conflicting declaration|ambiguating new declaration|ambiguous overload|invalid redeclaration) (?:of |for )?(?:C function |type name )?Q(?<name>[^'\x22]+)Q",
         ),
         (
             "misfit",
@@ -141,6 +158,9 @@ impl Symptom {
             "arch-deprecated" => Self::ArchDeprecated(name),
             "arch-refused" => Self::ArchRefused(name),
             "arch-lacks" => Self::ArchLacks(name),
+            "option" => Self::UnknownOption(name),
+            "limit" => Self::OverLimit(name.to_lowercase()),
+            "clash" => Self::Clash(declared_name(&name)),
             "standard" => name.parse().map_or_else(|_| Self::Other(general()), Self::NeedsStandard),
             "deprecated" if found.name("name").is_some() => Self::Deprecated(declared_name(&name)),
             "deprecated" => Self::Deprecated(name),
@@ -160,6 +180,9 @@ impl Symptom {
 
 /// `f` for `template<class T> cudaError_t ns::f(int)`, which is how gcc names what the others call `f`.
 fn declared_name(declaration: &str) -> String {
+    if !declaration.contains(char::is_alphabetic) {
+        return format!("operator{declaration}");
+    }
     let mut depth = 0;
     let outside = declaration.split('(').next().unwrap_or(declaration).chars().filter(|c| {
         depth += i32::from(*c == '<');

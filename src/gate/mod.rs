@@ -59,7 +59,10 @@ fn has_nothing_new(cell: &Cell, old: &Cell) -> bool {
         return old.diagnostics().first().map(Symptom::read) == cell.diagnostics().first().map(Symptom::read);
     }
     let symptoms = |cell: &Cell| BTreeSet::from_iter(cell.diagnostics().iter().map(Symptom::read));
-    let (before, now) = (symptoms(old), symptoms(cell));
+    let (mut before, now) = (symptoms(old), symptoms(cell));
+    before.extend(old.hidden().iter().map(Symptom::read));
+    // Only a baseline that looked behind its errors can say that a hidden break is new.
+    let hidden = cell.hidden().iter().filter(|_| old.peeled().is_some());
     let mended: Vec<_> = old.diagnostics().iter().filter(|it| it.error && !now.contains(&Symptom::read(it))).collect();
     let was_hidden = |new: &Diagnostic| {
         mended.iter().any(|gone| match (stage(gone), stage(new)) {
@@ -71,7 +74,7 @@ fn has_nothing_new(cell: &Cell, old: &Cell) -> bool {
     };
     let is_known =
         |it: &Diagnostic| before.contains(&Symptom::read(it)) || was_hidden(it) || it.unit.is_some() && is_echo(it);
-    cell.diagnostics().iter().all(is_known) && (!now.is_empty() || before.is_empty())
+    cell.diagnostics().iter().chain(hidden).all(is_known) && (!now.is_empty() || before.is_empty())
 }
 
 /// Whether a build of this status counts against a run, where nothing is expected and there is no baseline.
@@ -190,7 +193,8 @@ pub fn outcome(results: &Results, baseline: Option<&Results>) -> Outcome {
     let was_known = |finding: &Finding| {
         let read = |message: &String| Symptom::read(&Diagnostic { message: message.clone(), ..Diagnostic::default() });
         let symptom = finding.cause.first_error.as_ref().map(read);
-        let had = |old: &&Cell| old.diagnostics().iter().any(|it| Some(Symptom::read(it)) == symptom);
+        let had =
+            |old: &&Cell| old.diagnostics().iter().chain(old.hidden()).any(|it| Some(Symptom::read(it)) == symptom);
         finding
             .cells
             .iter()

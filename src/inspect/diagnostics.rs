@@ -33,7 +33,7 @@ static BEFORE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^(?:In file included| +) from (?<file>.+?):(?<line>[0-9]+)|^(?<from>\S.*?):(?<at>[0-9]+):[0-9]+: +(?:recursively )?required (?:from|by)").unwrap()
 });
 static AFTER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"at line (?<line>[0-9]+) of (?<file>.+?)\s*$|^(?<from>\S.*?)[(:](?<at>[0-9]+)(?:\): here|:[0-9]+: note: in (?:instantiation|expansion))").unwrap()
+    Regex::new(r"(?:at line (?<line>[0-9]+) of (?<file>.+?)\s*$|^(?<script>\S+):(?<call>[0-9]+) \(\w+\)$)|^(?<from>\S.*?)[(:](?<at>[0-9]+)(?:\): here|:[0-9]+: note: in (?:instantiation|expansion))").unwrap()
 });
 
 /// Errors first, each message once for each place. `own` gives the user's name for a file that is theirs.
@@ -43,7 +43,8 @@ pub fn parse(log: &str, own: &dyn Fn(&str) -> Option<String>) -> Vec<Diagnostic>
     };
     let users = |place: &Location| Some(Location { file: own(&place.file)?, line: place.line });
     let context = |found: &regex::Captures| {
-        place(found.name("file").or(found.name("from")), found.name("line").or(found.name("at")))
+        let any = |names: [&str; 3]| names.iter().find_map(|name| found.name(name));
+        place(any(["file", "from", "script"]), any(["line", "at", "call"]))
     };
     let mut found: Vec<Diagnostic> = vec![];
     let (mut pending, mut counts) = (Diagnostic::default(), [0, 0]);
@@ -58,7 +59,7 @@ pub fn parse(log: &str, own: &dyn Fn(&str) -> Option<String>) -> Vec<Diagnostic>
                 user: at.as_ref().and_then(users).or(pending.user.take()),
                 at: at.map(|at| users(&at).unwrap_or(at)),
                 instantiated: std::mem::take(&mut pending).instantiated,
-                unit: None,
+                ..Diagnostic::default()
             };
             let count = &mut counts[usize::from(diagnostic.error)];
             following = *count < KEPT
@@ -90,9 +91,15 @@ fn unwrap_cmake(log: &str) -> std::borrow::Cow<'_, str> {
     if !log.contains("CMake Error") {
         return log.into();
     }
-    let (mut text, mut inside, mut joining) = (String::new(), false, false);
+    let (mut text, mut inside, mut joining, mut calls) = (String::new(), false, false, false);
     for line in log.lines() {
-        let header = line.starts_with("CMake Error");
+        let (header, stack) = (line.starts_with("CMake Error"), line.starts_with("Call Stack"));
+        if stack || calls && line.starts_with("  ") {
+            (calls, inside) = (true, false);
+            text.extend(["\n", line.trim_start()]);
+            continue;
+        }
+        calls = false;
         inside = header || inside && (line.is_empty() || line.starts_with(' '));
         let wrapped = inside && line.starts_with("  ") && !line.starts_with("   ");
         text.push(if wrapped && joining { ' ' } else { '\n' });

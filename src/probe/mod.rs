@@ -1,5 +1,6 @@
 //! Asks a real toolchain for its limits and defaults; resolves `latest` and the like.
 
+pub mod api;
 pub(crate) mod parse;
 mod resolve;
 
@@ -89,13 +90,14 @@ pub struct Toolchains {
     announced: RefCell<HashSet<String>>,
     ready: Once<Need, Attempt<Rc<ProbedToolchain>>>,
     fingerprints: Once<String, Attempt<Fingerprint>>,
+    indexes: Once<String, Attempt<Rc<api::Index>>>,
 }
 
 impl Toolchains {
     pub fn new(engine: Rc<dyn Engine>, local: Rc<Local>, store: Rc<Store>, jobs: usize, notify: Notify) -> Self {
-        let (last_ready, announced, ready, fingerprints) = Default::default();
+        let (last_ready, announced, ready, fingerprints, indexes) = Default::default();
         let slots = Slots::new(jobs, notify.clone());
-        Self { engine, local, store, slots, notify, last_ready, announced, ready, fingerprints }
+        Self { engine, local, store, slots, notify, last_ready, announced, ready, fingerprints, indexes }
     }
 
     /// Tells the user of the downloads that they have not yet heard of.

@@ -3,6 +3,7 @@
 //! What is said is worked out once, and each format only lays it out.
 
 // What is said.
+mod ahead;
 mod answer;
 mod changes;
 mod costs;

@@ -146,6 +146,15 @@ impl Cell {
         self.build.as_ref().map_or(&[], |build| &build.diagnostics)
     }
 
+    pub fn peeled(&self) -> Option<&Peeled> {
+        self.build.as_ref()?.peeled.as_ref()
+    }
+
+    /// The errors that its own errors hid.
+    pub fn hidden(&self) -> &[Diagnostic] {
+        self.peeled().map_or(&[], |peeled| &peeled.diagnostics)
+    }
+
     pub fn observed(&self) -> Option<&Observed> {
         self.build.as_ref()?.observed.as_ref()
     }
@@ -176,6 +185,23 @@ pub struct Build {
     /// Errors first.
     pub diagnostics: Vec<Diagnostic>,
     pub observed: Option<Observed>,
+    /// For a failed build, the warnings that a name is deprecated.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub deprecations: Vec<Diagnostic>,
+    /// Present if the breaks that a failed build's errors hide were looked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peeled: Option<Peeled>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Peeled {
+    /// How each blocker was got past, as a phrase.
+    pub steps: Vec<String>,
+    /// The errors that showed only then.
+    pub diagnostics: Vec<Diagnostic>,
+    /// The files that still failed, so that their later stages were never reached.
+    pub stuck: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -190,6 +216,9 @@ pub struct Diagnostic {
     pub at: Option<Location>,
     /// The first place in the user's own code that led there.
     pub user: Option<Location>,
+    /// The text of the line `user`.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub code: String,
     /// Raised while instantiating a template.
     pub instantiated: bool,
     /// The source whose compile raised it, or the file whose link did; absent if it was read from a command's log.
@@ -261,6 +290,9 @@ pub struct Cause {
     pub location: Option<Location>,
     #[serde(default)]
     pub nearest_pass: Option<Coordinates>,
+    /// The lines of the build files that hold the flag which it is about.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub written_at: Vec<Location>,
     /// The distros of `nearest_pass` and of this cell, where they differ and that is no axis.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub distro_step: Option<[String; 2]>,
@@ -281,6 +313,7 @@ impl Cause {
             first_error: None,
             location: None,
             nearest_pass: None,
+            written_at: vec![],
             distro_step: None,
         }
     }
@@ -327,4 +360,14 @@ pub struct Finding {
     pub units: Vec<String>,
     /// Their ids.
     pub cells: Vec<String>,
+}
+
+/// A deprecated name that the project uses: a break of some later upgrade.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Deprecation {
+    pub name: String,
+    /// The oldest toolkit of the run that warns of it.
+    pub toolkit: Toolkit,
+    pub advice: Option<String>,
+    pub places: Vec<Location>,
 }

@@ -62,6 +62,8 @@ pub struct Results {
     pub outcome: Outcome,
     /// The cells' causes, grouped: one break in forty cells is one finding. Worst first.
     pub findings: Vec<Finding>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub deprecations: Vec<Deprecation>,
     /// Most important first.
     pub changes: Vec<Change>,
     /// Pairs of kernel hashes that differ only in encoding: their normalised SASS was found equal.

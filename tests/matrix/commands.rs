@@ -21,8 +21,11 @@ fn a_file_saved_on_windows_gives_the_same_plan() {
 #[test]
 fn init_writes_a_file_that_plans_and_never_overwrites() {
     let projects: [(&[(&str, &str)], &str); 3] = [
-        (&[("k.cu", "#include <cublas_v2.h>\n"), ("CMakeLists.txt", "")], "cmake = \".\"\nlibraries = [\"cublas\"]"),
-        (&[("k.cu", KERNEL), ("Makefile", "CUDAPATH ?= /opt/cuda\n")], "make NVCC={nvcc} CUDAPATH={toolkit_root}"),
+        (
+            &[("k.cu", "#include <cublas_v2.h>\n"), ("CMakeLists.txt", "project(p CUDA)")],
+            "cmake = \".\"\nlibraries = [\"cublas\"]",
+        ),
+        (&[("k.cu", KERNEL), ("Makefile", "k:\n\t$(CUDAPATH)/bin/nvcc\n")], "make CUDAPATH={toolkit_root}"),
         (&[("src/a \"b\".cu", KERNEL)], "link = false"),
     ];
     for (files, words) in projects {
@@ -30,7 +33,7 @@ fn init_writes_a_file_that_plans_and_never_overwrites() {
         project.matrix("init").exits(0);
         mentions(&project.read("matrix.toml"), words);
         project.write("matrix.toml", &project.read("matrix.toml").replace("latest", "13.0"));
-        mentions(&project.matrix("plan matrix.toml").exits(0).stdout, "cells: 4,");
+        mentions(&project.matrix("plan matrix.toml").exits(0).stdout, "toolchains: 2,");
         mentions(&project.matrix("init").exits(2).stderr, "exists already");
     }
 }

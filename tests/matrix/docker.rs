@@ -52,7 +52,7 @@ fn pull_build_compile_and_clean_up() {
     );
 
     let second = project.matrix("run m.toml --engine docker --out out --locked --no-cache --target k").exits(0);
-    assert!(!second.stderr.contains("building") && !second.stderr.contains("pulled"), "{}", second.stderr);
+    assert!(!second.stderr.contains("building cuda-matrix") && !second.stderr.contains("pulled"), "{}", second.stderr);
     mentions(
         &project.matrix("shell m.toml --engine docker --target k -c 'cat /etc/debian_version; exit 7'").exits(7).stdout,
         "12.",

@@ -11,7 +11,12 @@ fn one_lock_gives_the_same_code_in_two_folders_with_no_network() {
         "{axes}[[target]]\nname = 'locked'\nsources = ['k.cu']\nlink = false\n[[target]]\nname = 'locked-project'\ndir = 'p'\ncommand = '{{nvcc}} -arch={{arch}} -c \"$PWD/k.cu\"'\n"
     );
     let files = [("k.cu", ASSERTING), ("p/k.cu", ASSERTING)];
-    let (first, mut second) = (Project::new(&matrix, &files), Project::new(&matrix, &files));
+    let (mut first, mut second) = (Project::new(&matrix, &files), Project::new(&matrix, &files));
+    // A workspace's path is in the code, and lies in this folder.
+    let builds = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    for project in [&mut first, &mut second] {
+        project.env.push(("MATRIX_BUILDS_DIR", builds.path().display().to_string()));
+    }
     let one = first.run("--update-lock --no-cache", 0);
     let lock = first.read("m.lock");
     assert!(lock.contains("sha256") && lock.contains("latest") && !lock.contains("://"), "{lock}");

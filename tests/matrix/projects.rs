@@ -195,7 +195,7 @@ fn a_failure_that_the_command_swallows_is_a_failure() {
     let bad = "echo 'int a = b;' >bad.cu; nvcc -arch=$(ARCH) -c bad.cu";
     let cell = make("13.0", &format!("{good}; {bad} 2>&1 | tee log"), "", 1);
     assert_eq!(cell["status"], "fail");
-    mentions(&cell["build"]["notes"], "exited 0, but nvcc failed on bad.cu");
+    mentions(&cell["build"]["notes"], "exited 0, but the compiler failed on bad.cu");
     let quiet_trial = make("13.0", &format!("{bad} 2>/dev/null; {good}"), "", 0);
     let second_try = make("13.0", &format!("nvcc -arch=sm_35 -c k.cu || {good}"), "", 0);
     assert_eq!([&quiet_trial["status"], &second_try["status"]], ["pass", "pass"]);

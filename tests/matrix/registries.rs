@@ -170,7 +170,8 @@ fn slow_proxy(upstream: String) -> String {
     const DRIBBLED: usize = 80;
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap().to_string();
-    let relay = |mut from: TcpStream, mut to: TcpStream, mut each: Box<dyn FnMut(&[u8]) + Send>| {
+    type OnChunk = Box<dyn FnMut(&[u8]) + Send>;
+    let relay = |mut from: TcpStream, mut to: TcpStream, mut each: OnChunk| {
         std::thread::spawn(move || {
             let mut chunk = [0; 16 << 10];
             while let Ok(read @ 1..) = from.read(&mut chunk) {

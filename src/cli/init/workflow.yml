@@ -53,7 +53,7 @@ jobs:
         run: |
           [ -e "base/$MATRIX_FILE" ] || install -D -m 644 "head/$MATRIX_FILE" "base/$MATRIX_FILE"
           # What is broken there is not this change's, so it neither fails the job nor annotates it.
-          GITHUB_ACTIONS=false matrix run "base/$MATRIX_FILE" --engine local --gpu none --no-explain --out baseline || true
+          GITHUB_ACTIONS=false matrix run "base/$MATRIX_FILE" --engine local --gpu none --out baseline || true
       - name: Build this change
         run: |
           baseline=()

@@ -65,7 +65,7 @@ impl Docker {
         }
         let mut distros = bases.distros_for(need.toolkit, need.compiler);
         if self.settings.distros.is_empty() {
-            let (matrix, held) = (self.matrix.borrow().clone(), self.held().await?);
+            let (held, matrix) = (self.held().await?, self.matrix.borrow().clone());
             let is_in = |names: &[String], toolkit, distro: &str| bases.newest_among(names, toolkit, distro).is_some();
             let mut steady =
                 bases.steady_distro(&matrix, need.compiler, |toolkit, distro| bases.may_have(toolkit, distro));

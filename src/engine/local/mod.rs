@@ -56,6 +56,11 @@ impl Local {
         Ok(Provision { identity: text(&bin), env, ..Provision::default() })
     }
 
+    /// The folder of a library's headers.
+    pub async fn headers(&self, toolkit: Toolkit, library: &str) -> Attempt<std::path::PathBuf> {
+        Ok(view::target_files(&view::payload(&self.parts.headers(toolkit, library).await?.prefix)).join("include"))
+    }
+
     /// nvcc hands its own path and its temporary files' to a shell, unquoted.
     fn check_cache_path(&self) -> Attempt<()> {
         let path = text(self.store.root()) + &text(&self.store.path("work", ""));

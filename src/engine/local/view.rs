@@ -25,6 +25,11 @@ pub fn payload(root: &Path) -> PathBuf {
     packages.find(|path| path.join("include").exists() || path.join("bin").exists()).unwrap_or_else(|| root.to_owned())
 }
 
+/// The folder that holds `include` and `lib`.
+pub fn target_files(root: &Path) -> PathBuf {
+    if root.join(TARGET).exists() { root.join(TARGET) } else { root.to_owned() }
+}
+
 /// One toolkit from several prefixes. Where two have a file, the first wins.
 pub async fn toolkit(store: &Store, roots: &[PathBuf], identity: &str, notify: &Notify) -> Attempt<PathBuf> {
     let name = format!("cuda-{}", &files::hash_json(&(roots, identity, PROFILE))[..12]);
@@ -36,7 +41,7 @@ fn assemble(view: &Path, roots: &[PathBuf]) -> io::Result<()> {
     fs_err::create_dir_all(view.join("bin"))?;
     fs_err::write(view.join("bin/nvcc.profile"), PROFILE)?;
     for root in roots.iter().map(|root| payload(root)) {
-        let files = if root.join(TARGET).exists() { root.join(TARGET) } else { root.clone() };
+        let files = target_files(&root);
         merge(&root.join("bin"), &view.join("bin"))?;
         merge(&root.join("nvvm"), &view.join("nvvm"))?;
         merge(&files.join("include"), &target.join("include"))?;

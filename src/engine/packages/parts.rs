@@ -179,6 +179,16 @@ impl Parts {
             .await
     }
 
+    /// A library's headers, with none of its code if conda-forge has them apart. A lock file need not pin them.
+    pub async fn headers(&self, toolkit: Toolkit, name: &str) -> Attempt<Part> {
+        let (library, series) = (&libraries::ALL[name], toolkit.series());
+        let (conda, extra) = (library.conda.as_deref().unwrap_or(name), library.wheel.as_deref().unwrap_or(name));
+        let pins = self.pin_conda(&format!("cuda-version={series} {conda}")).await;
+        let pins = pins.map(|pins| pins.into_iter().filter(|pin| pin.name == conda).collect());
+        let pins = or_else(pins, self.pin_wheels(&[format!("cuda-toolkit[{extra}]=={series}.*")])).await?;
+        self.install(&format!("the headers of {}", library_part(series, name)), pins, None, &self.wheels).await
+    }
+
     /// `None` if the core has it already.
     pub async fn library(&self, toolkit: Toolkit, core: &Part, name: &str) -> Attempt<Option<Part>> {
         let (conda, extra) = match libraries::ALL.get(name) {

@@ -27,6 +27,8 @@ pub fn sections(results: &Results, diff_bytes: usize) -> Vec<String> {
         opening(results),
         grid(results),
         titled("Findings", findings(results)),
+        titled("What may be hidden", bullets(super::ahead::peeling(results))),
+        titled(super::ahead::DEPRECATED, bullets(super::ahead::deprecations(results))),
         titled("Notes", remarks(&findings::notes(results))),
         titled("Silent changes", changes(results, diff_bytes)),
         titled("Performance", performance(results)),

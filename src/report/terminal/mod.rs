@@ -4,7 +4,7 @@ mod screen;
 mod tables;
 
 use super::{
-    answer, changes, costs,
+    ahead, answer, changes, costs,
     findings::{self, Finding, Remark},
     grid::Grid,
     performance::{self, Performance},
@@ -12,7 +12,7 @@ use super::{
     text::{count, sentence},
 };
 use crate::{
-    results::{ChangeKind, Results, RunStatus, Status, Verdict},
+    results::{CauseKind, ChangeKind, Results, RunStatus, Status, Verdict},
     toolchain::Toolkit,
 };
 use screen::Screen;
@@ -36,6 +36,10 @@ pub fn terminal(results: &Results, width: usize) -> String {
     if !costs.is_empty() {
         screen.heading("What it costs your users");
         costs.iter().for_each(|cost| screen.say("  ", cost));
+    }
+    if !results.deprecations.is_empty() {
+        screen.heading(ahead::DEPRECATED);
+        screen.list(&ahead::deprecations(results), MOST, "name", |screen, line| screen.say("  - ", line));
     }
     show_grid(&mut screen, results);
     show_notes(&mut screen, results);
@@ -103,6 +107,7 @@ fn show_findings(screen: &mut Screen, results: &Results) {
         screen.heading("What to do");
         screen.list(&findings, MOST_FINDINGS, "finding", show_finding);
         screen.list(&troubles, MOST, "reason", show_remark);
+        ahead::peeling(results).iter().for_each(|line| screen.say("  ", line));
     }
 }
 
@@ -118,6 +123,9 @@ fn show_finding(screen: &mut Screen, finding: &Finding) {
     }
     if let Some(fix) = &cause.fix {
         screen.say("      fix:  ", fix);
+    }
+    if cause.kind == CauseKind::Unknown && !cause.experiments.is_empty() {
+        screen.say("      ruled out: ", &cause.experiments.join(" "));
     }
     screen.say("      in:   ", &finding.scope);
 }

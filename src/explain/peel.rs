@@ -1,0 +1,192 @@
+//! Finds the breaks that others hide. In a scratch copy it gets past each blocker, and builds again until nothing new
+//! shows. An error that only the getting past caused is never kept.
+
+use super::{
+    Lab, breaks, headers,
+    lookup::{self, Fate},
+    symptom::Symptom,
+};
+use crate::{
+    build::{Replay, missing_header},
+    call::{Completed, Phase, Steering, flags},
+    engine::Attempt,
+    files,
+    inspect::names::readable,
+    probe::ProbedToolchain,
+    results::{Cell, Diagnostic, Linkage, Peeled, Status},
+};
+use std::{collections::BTreeSet, rc::Rc};
+
+const MOST_ROUNDS: usize = 12;
+
+/// What peeling one cell gave.
+pub struct Peeling<'a> {
+    pub peeled: Peeled,
+    /// The cell as it was built, then after each round.
+    pub layers: Vec<Rc<Replay<'a>>>,
+}
+
+/// `good` is a cell of the same target that builds.
+pub async fn cell<'a>(lab: &Lab<'a>, cell: &Cell, good: Option<&Cell>) -> Attempt<Peeling<'a>> {
+    let old = match good.filter(|good| good.toolkit != cell.toolkit) {
+        Some(good) => Some(lab.config(good).await?.toolchain),
+        None => None,
+    };
+    let mut peeler = Peeler { lab, cell, good, old, steps: vec![], stubbed: vec![], found: vec![] };
+    let mut layers = vec![Rc::new(lab.replay(cell).await?)];
+    loop {
+        let last = layers.last().expect("there is the cell itself").clone();
+        if layers.len() > 1 {
+            peeler.read(&last).await;
+        }
+        let more = peeler.ways_past(&last).await;
+        if more.is_empty() || layers.len() > MOST_ROUNDS {
+            peeler.read_links(&last).await?;
+            let stuck =
+                last.record.calls.iter().filter(|call| call.failed() && call.call.shape().phase == Phase::Compile);
+            let stuck = Vec::from_iter(BTreeSet::from_iter(stuck.map(Completed::unit)));
+            let steps =
+                crate::group::grouped(peeler.steps.into_iter().map(|(step, _)| (step, ()))).into_iter().map(|it| it.0);
+            return Ok(Peeling { peeled: Peeled { steps: steps.collect(), diagnostics: peeler.found, stuck }, layers });
+        }
+        layers.push(Rc::new(last.peeled(more).await?));
+    }
+}
+
+struct Peeler<'a, 'b> {
+    lab: &'b Lab<'a>,
+    cell: &'b Cell,
+    good: Option<&'b Cell>,
+    /// Of `good`, if its toolkit is another.
+    old: Option<Rc<ProbedToolchain>>,
+    steps: Vec<(String, Steering)>,
+    /// Each file, and a header that it was given empty.
+    stubbed: Vec<(Option<String>, String)>,
+    found: Vec<Diagnostic>,
+}
+
+fn errors<'r>(replay: &'r Replay) -> &'r [Diagnostic] {
+    replay
+        .record
+        .build
+        .as_ref()
+        .filter(|_| replay.record.status == Status::Fail)
+        .map_or(&[], |build| &build.diagnostics)
+}
+
+impl Peeler<'_, '_> {
+    fn keep(&mut self, error: &Diagnostic) {
+        let same = |it: &Diagnostic| it.user == error.user && Symptom::read(it) == Symptom::read(error);
+        if !self.cell.diagnostics().iter().chain(&self.found).any(same) {
+            self.found.push(error.clone());
+        }
+    }
+
+    /// Keeps the new errors of a round.
+    async fn read(&mut self, replay: &Replay<'_>) {
+        for error in errors(replay).chunk_by(|a, b| a.unit == b.unit).flat_map(breaks::independent) {
+            let stubs =
+                Vec::from_iter(self.stubbed.iter().filter(|(unit, _)| *unit == error.unit).map(|(_, header)| header));
+            let is_real = match Symptom::read(error) {
+                _ if stubs.is_empty() => {
+                    !self.stubbed.iter().any(|_| error.tool == "ld") || !error.message.contains("undefined")
+                }
+                Symptom::MissingHeader(_) | Symptom::NeedsStandard(_) | Symptom::Deprecated(_) => true,
+                // What the empty header would have declared or included is missing too, and is no break of its own.
+                Symptom::MissingName(name) => {
+                    let fate =
+                        lookup::fate(&self.lab.builds.toolchains, self.old.as_deref(), &replay.config.toolchain, &name)
+                            .await;
+                    matches!(fate, Some(Fate { header, .. }) if header.as_ref().is_none_or(|header| !stubs.contains(&header)))
+                }
+                Symptom::Misfit(_) => lookup::changed(self.lab, self.old.as_deref(), replay, error).await.is_some(),
+                _ => false,
+            };
+            if is_real {
+                self.keep(error);
+            }
+        }
+    }
+
+    /// A link past failed compiles misses what those would have defined. The rest of what it misses is real.
+    async fn read_links(&mut self, replay: &Replay<'_>) -> Attempt<()> {
+        let calls = &replay.record.calls;
+        let links = calls.iter().filter(|call| call.past_failures);
+        let errors = Vec::from_iter(links.flat_map(|link| &link.diagnostics).filter(|it| it.error));
+        if errors.is_empty() {
+            return Ok(());
+        }
+        let defined = |replay: &Replay, test: &dyn Fn(&Completed) -> bool| {
+            let objects = replay.record.calls.iter().filter(|call| test(call)).filter_map(|call| replay.object(call));
+            let symbols = objects.flat_map(|file| file.symbols).filter(|(_, linkage)| *linkage != Linkage::Undefined);
+            BTreeSet::from_iter(symbols.map(|(name, _)| readable(&name)))
+        };
+        let compiled: BTreeSet<_> = calls.iter().filter(|call| !call.failed()).map(Completed::unit).collect();
+        let (here, mut lost) = (defined(replay, &|_| true), None);
+        if let Some(good) = self.good {
+            lost = Some(defined(&self.lab.replay(good).await?, &|call| !compiled.contains(&call.unit())));
+        }
+        let is_real = |error: &&Diagnostic| match Symptom::read(error) {
+            Symptom::Unlinked(name) => lost.as_ref().is_none_or(|lost| !lost.contains(&name)) && here.contains(&name),
+            _ => error.message.starts_with("cannot find -l") && self.good.is_some(),
+        };
+        let real = Vec::from_iter(errors.into_iter().filter(is_real).cloned());
+        real.chunk_by(|a, b| a.unit == b.unit).flat_map(breaks::independent).for_each(|error| self.keep(error));
+        Ok(())
+    }
+
+    /// The changes, not yet made, that get past this round's blockers.
+    async fn ways_past(&mut self, replay: &Replay<'_>) -> Vec<Steering> {
+        let (mut more, toolchain) = (vec![], &replay.config.toolchain);
+        for unit in errors(replay).chunk_by(|a, b| a.unit == b.unit) {
+            let call = replay.record.calls.iter().find(|call| call.failed() && Some(call.unit()) == unit[0].unit);
+            let only = call.and_then(|call| call.call.product().source).map(|source| [source].into());
+            let blocks = |it: &&Diagnostic| missing_header(it).is_some();
+            let (symptom, _) = Symptom::of(unit);
+            let symptom = unit
+                .iter()
+                .find(blocks)
+                .map(Symptom::read)
+                .filter(|_| !matches!(symptom, Symptom::NeedsStandard(_)))
+                .unwrap_or(symptom);
+            let (step, change) = match symptom {
+                Symptom::NeedsStandard(standard) => {
+                    let flag = format!("-std={standard}");
+                    (flag.clone(), Steering { only, ..Steering::flags(&[flag]) })
+                }
+                Symptom::ArchRefused(_) => {
+                    let asked = call.map(|call| flags::generated(&call.call.arguments).archs).unwrap_or_default();
+                    let kept = asked.into_iter().find(|arch| toolchain.fingerprint().has_arch(*arch));
+                    let Some(arch) = kept.or(toolchain.fingerprint().default_arch) else { continue };
+                    (format!("{arch} in place of the project's archs"), Steering::arch(arch))
+                }
+                Symptom::UnknownOption(option) => {
+                    (format!("no {option}"), Steering { without: vec![option], ..Steering::default() })
+                }
+                Symptom::MissingHeader(header) if files::is_inside(header.as_ref()) => {
+                    let folders = headers::folders_with(&self.lab.builds.toolchains, toolchain, &header)
+                        .await
+                        .unwrap_or_default();
+                    if let Some(folder) = folders.iter().find(|folder| !folder.is_empty()) {
+                        let flag = format!("-I{}/include/{folder}", toolchain.provision.cuda_home);
+                        (format!("-I$CUDA_HOME/include/{folder}"), Steering { only, ..Steering::flags(&[flag]) })
+                    } else if lookup::header_fate(&self.lab.builds.toolchains, self.old.as_deref(), toolchain, &header)
+                        .await
+                        .is_some()
+                    {
+                        self.stubbed.push((unit[0].unit.clone(), header.clone()));
+                        (format!("an empty <{header}>"), Steering { only, stubs: vec![header], ..Steering::default() })
+                    } else {
+                        continue;
+                    }
+                }
+                _ => continue,
+            };
+            if self.steps.iter().all(|(_, made)| *made != change) {
+                self.steps.push((step, change.clone()));
+                more.push(change);
+            }
+        }
+        more
+    }
+}

@@ -1,0 +1,48 @@
+use super::*;
+
+fn index(code: &str) -> Index {
+    let text = format!("# 1 \"/usr/include/stdio.h\" 3\nint puts(const char *);\n# 1 \"api.h\"\n{code}");
+    read(&text, Section::Top, |path| (!path.starts_with('/')).then(|| path.to_owned()))
+}
+
+#[test]
+fn each_form_of_declaration_is_found_in_its_scope() {
+    let code = r#"
+        extern "C" { extern __attribute__((host)) int first(int a), second(void); }
+        typedef struct __attribute__((aligned(8))) Prop_st { int rate; union { char x[4]; }; void (*call)(int); } Prop;
+        enum Mode { Fast = 1, Slow __attribute__((deprecated)) = 2, Last };
+        namespace lib { inline namespace V_2 {
+            template <class T, int N = (1 > 2)> struct [[deprecated("Use " "new")]] Box { Box() : v{} {} T v; };
+            template <> struct Box<int> { int only_here; };
+            template <class T> auto made(T t) -> T { if (t) { return T{}; } return t; }
+            using std::plus;
+            using Alias = Box<char>;
+            enum class Side { Left };
+        } }
+#define LIMIT 4
+#define run first
+    "#;
+    let index = index(code);
+    let shown = |(name, entry): (&String, &Entry)| {
+        name.clone() + &entry.deprecated.as_ref().map_or(String::new(), |it| format!("!{it}"))
+    };
+    insta::assert_snapshot!(Vec::from_iter(index.iter().map(shown)).join(" "), @"<api.h> Fast LIMIT Last Mode Prop Prop_st Prop_st::call Prop_st::rate Prop_st::x Slow! first lib::Alias lib::Box!Use new lib::Box::Box lib::Box::v lib::Side lib::Side::Left lib::made lib::plus run second");
+    assert_eq!(index["run"], index["first"]);
+}
+
+#[test]
+fn only_what_a_caller_can_notice_is_a_change() {
+    let old =
+        index("int same(struct S *s, int n); int moved(void); int wider(int n); struct S { int a, gone; }; int old();");
+    let new = index(
+        "int\n moved( );\nstruct S { int a; int b; };\n__attribute__((host)) int same(S *other,\n int count);\n\
+         int wider(long n); [[deprecated(\"Use same.\")]] int old();",
+    );
+    let told = |it: &ApiChange| format!("{} {:?} {:?} {:?}", it.subject, it.how, it.now, it.advice);
+    insta::assert_snapshot!(Vec::from_iter(changes(&old, &new).iter().map(told)).join("\n"), @r#"
+    S::gone Removed None None
+    old Deprecated None Some("Use same")
+    wider Changed Some("int wider(long n)") None
+    "#);
+    assert_eq!(added(&old, &new), ["S::b"]);
+}
