@@ -13,7 +13,7 @@ pub struct Steering {
     pub arch: Option<Arch>,
     /// Drops the call's `-ccbin`.
     pub own_compiler: bool,
-    /// Arguments of nvcc's to take out.
+    /// Arguments to take out.
     pub without: Vec<String>,
     /// Added at the end of each link.
     pub libraries: Vec<String>,
@@ -42,6 +42,7 @@ impl Steering {
         if self.only.as_ref().zip(call.product().source).is_some_and(|(only, source)| !only.contains(&source)) {
             return vec![];
         }
+        call.arguments.retain(|argument| !self.without.contains(argument));
         call.arguments.extend(self.stubs.iter().map(|header| format!("-I{WORK}/{}", stub_folder(header))));
         if !self.libraries.is_empty() && call.shape().phase == Phase::Link {
             call.arguments.extend_from_slice(&self.libraries);
@@ -50,7 +51,7 @@ impl Steering {
             call.arguments.extend(flags::for_host(&self.flags, call.tool == Tool::Cxx));
             return vec![];
         }
-        call.arguments.retain(|argument| !self.without.contains(argument));
+
         // nvcc warns of a second -std.
         let mut replaced = if flags::values(&self.flags, flags::STD).is_empty() { vec![] } else { vec![flags::STD] };
         replaced.extend(self.arch.iter().flat_map(|_| [flags::ARCH, flags::CODE, flags::GENCODE]));

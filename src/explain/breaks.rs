@@ -91,7 +91,8 @@ pub fn independent(errors: &[Diagnostic]) -> Vec<&Diagnostic> {
         in_header(it) || it.message.starts_with("expected ") || matches!(Symptom::read(it), Symptom::NeedsStandard(_))
     };
     if first.unit.is_none() || spoils(first) && !matches!(symptom, Symptom::Deprecated(_)) {
-        return vec![first];
+        let is_fatal = |it: &&Diagnostic| *it != first && matches!(Symptom::read(it), Symptom::MissingHeader(_));
+        return [first].into_iter().chain(errors.iter().find(is_fatal)).collect();
     }
     let (mut kept, mut symptoms) = (vec![first], vec![symptom]);
     let (mut lines, mut spoiled) = (HashSet::from([&first.user]), HashSet::<&str>::from_iter(words(&first.code)));
@@ -133,9 +134,13 @@ fn is_in_same_statement(error: &Diagnostic, kept: &[&Diagnostic]) -> bool {
 
 /// Whether its line uses a name that an earlier line was to declare with a type which is missing.
 fn uses_what_failed(error: &Diagnostic, errors: &[Diagnostic]) -> bool {
-    static DECLARED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[\w>][ *&]+(\w+)\s*[;=({,)\[]").unwrap());
+    static DECLARED: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"[\w>][ *&]+(\w+)\s*(?:[;=({,)\[]|:[^:])").unwrap());
     let earlier =
         errors.iter().take_while(|it| *it != error).filter(|it| matches!(Symptom::read(it), Symptom::MissingName(_)));
-    let mut declared = earlier.flat_map(|it| DECLARED.captures_iter(&it.code)).map(|found| found.extract::<1>().1[0]);
-    declared.any(|name| words(&error.code).chain(words(&error.message)).any(|word| word == name))
+    let mut failed = HashSet::new();
+    for earlier in earlier {
+        failed.extend(DECLARED.captures_iter(&earlier.code).map(|found| found.extract::<1>().1[0]));
+    }
+    words(&error.code).chain(words(&error.message)).any(|word| failed.contains(word))
 }

@@ -106,13 +106,19 @@ pub fn evident(results: &Results, group: &Group) -> Option<Cause> {
         )
         .fix("Mend how they take an arch apart: from sm_100 on, its major number has two digits."),
         Symptom::UnknownOption(option) => {
-            let known = group.good(results).map(|(good, _)| good.toolkit).filter(|good| *good != toolkit);
-            let known = known.map(|good| format!(", which {good} does")).unwrap_or_default();
+            // nvcc hands on to the host compiler what it does not know, if CMake asks it to.
+            let good = group.good(results).filter(|(_, axis)| matches!(axis, Some(Axis::Toolkit | Axis::Compiler)));
+            let axis = good.and_then(|(_, axis)| axis).unwrap_or(if diagnostic.tool == "host" {
+                Axis::Compiler
+            } else {
+                Axis::Toolkit
+            });
+            let known = good.map(|(good, _)| format!(", which {} does", axis.value(good))).unwrap_or_default();
             Cause::new(
                 CauseKind::OptionUnsupported,
-                format!("nvcc {toolkit} does not know the option {option}{known}."),
+                format!("{} does not know the option {option}{known}.", axis.value(bad)),
             )
-            .fix(format!("Pass {option} only to the toolkits that have it."))
+            .fix(format!("Pass {option} only to the releases that have it."))
         }
         Symptom::OverLimit(what) => {
             let sizes = diagnostic

@@ -90,7 +90,8 @@ impl Trial<'_> {
             let Some(file) = self.replay.object(call).filter(|_| !left.is_empty()) else { continue };
             let held = observe(&[file], &Default::default(), None).0;
             let holds = |(_, name): &&(_, String)| held.symbols.contains_key(name) || held.kernels.contains_key(name);
-            let linked_later = |(kind, _): &&(_, String)| *kind != ChangeKind::Symbols && held.kernels.is_empty();
+            let linked_later =
+                |(kind, _): &&(_, String)| *kind != ChangeKind::Symbols && flags::has(&call.call.arguments, flags::LTO);
             let own = open.iter().filter(|it| (compiles.len() == 1 || holds(it)) && !linked_later(it));
             let own: Subjects = own.cloned().collect();
             if own.iter().filter(|subject| left.remove(&way(subject))).count() > 0 {

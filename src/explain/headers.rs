@@ -57,6 +57,23 @@ pub async fn folders_with(toolchains: &Toolchains, toolchain: &ProbedToolchain, 
     Some(folders)
 }
 
+/// Those of `candidates` after which the host compiler knows `name`, the smallest first.
+pub async fn declaring(
+    toolchains: &Toolchains,
+    toolchain: &ProbedToolchain,
+    name: &Name,
+    candidates: &[String],
+) -> Option<Vec<String>> {
+    let script = format!(
+        "for header in {}; do printf '#include <%s>\\nusing %s;\\n' \"$header\" {} >tmp/a.cpp\n\
+         \"$CXX\" -std=c++17 -E -P tmp/a.cpp -o tmp/a.ii && \"$CXX\" -std=c++17 -fsyntax-only tmp/a.ii && echo \"$(wc -c <tmp/a.ii) $header\"\n\
+         done 2>/dev/null | sort -n | cut -d ' ' -f 2 >out/answer",
+        crate::shell::line(candidates),
+        quote(&name.to_string())
+    );
+    Some(ask(toolchains, toolchain, &script, &[]).await?.lines().map(str::to_owned).collect())
+}
+
 /// The headers that mention `name`, among those of the library that its scope belongs to.
 pub async fn naming(toolchains: &Toolchains, toolchain: &ProbedToolchain, name: &Name) -> Option<Vec<Header>> {
     let (toolkit, host) = match &name.scope {

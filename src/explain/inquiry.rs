@@ -54,9 +54,10 @@ pub async fn cause(results: &Results, group: &Group, lab: &Lab<'_>, layers: &[Rc
         let why = "Rebuilt unchanged: it does not happen here, so no experiment can prove a cause.";
         return Ok(Cause { experiments: vec![why.into()], ..causes::first_guess(results, group) });
     }
-    if let Some(known) =
-        inquiry.migration().filter(|known| known.cause.kind == cause.kind && known.cause.fix != cause.fix)
-    {
+    // For a removed name, the header's own advice has been preferred already.
+    let advises =
+        |known: &Cause| known.kind == cause.kind && known.fix != cause.fix && cause.kind != CauseKind::ApiRemoved;
+    if let Some(known) = inquiry.migration().filter(|known| advises(&known.cause)) {
         let stopgap = cause.fix.filter(|_| cause.proven).map(|fix| format!(" {fix}")).unwrap_or_default();
         cause.fix = known.cause.fix.map(|advice| advice + &stopgap);
     }

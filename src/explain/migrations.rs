@@ -20,6 +20,8 @@ struct Entry {
     flags: Vec<String>,
     #[serde(default)]
     only_if_proven: bool,
+    #[serde(default)]
+    successors: std::collections::BTreeMap<String, String>,
 }
 
 static ALL: LazyLock<Vec<(Regex, Entry)>> = LazyLock::new(|| {
@@ -44,8 +46,9 @@ pub fn find(toolkit: Toolkit, there: &[Diagnostic]) -> Option<Migration> {
         let found = there.iter().find_map(|diagnostic| pattern.captures(&diagnostic.message))?;
         let mut summary = String::new();
         found.expand(&entry.summary, &mut summary);
+        let successor = found.get(1).and_then(|name| entry.successors.get(name.as_str())).map_or("", String::as_str);
         Some(Migration {
-            cause: Cause::new(entry.kind.clone(), summary).fix(&entry.fix),
+            cause: Cause::new(entry.kind.clone(), summary).fix(entry.fix.replace("$successor", successor)),
             flags: &entry.flags,
             only_if_proven: entry.only_if_proven,
         })

@@ -24,6 +24,7 @@ use std::rc::Rc;
 
 /// Each costs a rebuild.
 const MAX_CANDIDATES: usize = 3;
+const MAX_STANDARD_HEADERS: usize = 16;
 
 impl Inquiry<'_> {
     /// From the toolkits' headers.
@@ -125,8 +126,12 @@ impl Inquiry<'_> {
         } else {
             let release = fate.release.unwrap_or(bad);
             let had = good.map(|good| format!("; {good} has it{place}")).unwrap_or_default();
-            let fix = match &fate.advice {
-                Some(advice) => format!("{advice}."),
+            let known = self
+                .migration()
+                .filter(|known| known.cause.kind == CauseKind::ApiRemoved)
+                .and_then(|known| known.cause.fix);
+            let fix = match fate.advice.as_ref().map(|advice| format!("{advice}.")).or(known) {
+                Some(fix) => fix,
                 None => format!("Its header named no successor: do without it under {}.", self.guard(header, release)),
             };
             Cause::new(CauseKind::ApiRemoved, format!("{what} is gone from CUDA {release}{had}.")).fix(fix)
@@ -189,7 +194,17 @@ impl Inquiry<'_> {
             return None;
         }
         let found = headers::naming(&self.lab.builds.toolchains, &self.replay.config.toolchain, name).await?;
-        for header in declarations::public_headers(&found, name).into_iter().take(MAX_CANDIDATES) {
+        let mut candidates = declarations::public_headers(&found, name);
+        // A common word is a member's name in many headers of the standard library, so the compiler is asked.
+        if name.scope == Scope::Namespace("std".into()) && candidates.len() > MAX_CANDIDATES {
+            candidates.retain(|header| !header.contains(['/', '.']));
+            candidates.truncate(MAX_STANDARD_HEADERS);
+            let sure =
+                headers::declaring(&self.lab.builds.toolchains, &self.replay.config.toolchain, name, &candidates)
+                    .await?;
+            candidates = if sure.is_empty() { candidates } else { sure };
+        }
+        for header in candidates.into_iter().take(MAX_CANDIDATES) {
             let cured = match self.with_flags(&["-include".to_owned(), header.clone()]).await {
                 Effect::Cured => true,
                 Effect::Uncovered(diagnostics) if is_progress(&diagnostics, name) => false,

@@ -77,7 +77,8 @@ fn errors<'r>(replay: &'r Replay) -> &'r [Diagnostic] {
 impl Peeler<'_, '_> {
     fn keep(&mut self, error: &Diagnostic) {
         let same = |it: &Diagnostic| it.user == error.user && Symptom::read(it) == Symptom::read(error);
-        if !self.cell.diagnostics().iter().chain(&self.found).any(same) {
+        let told = self.cell.diagnostics().chunk_by(|a, b| a.unit == b.unit).flat_map(breaks::independent);
+        if !told.chain(&self.found).any(same) {
             self.found.push(error.clone());
         }
     }
@@ -111,7 +112,7 @@ impl Peeler<'_, '_> {
     /// A link past failed compiles misses what those would have defined. The rest of what it misses is real.
     async fn read_links(&mut self, replay: &Replay<'_>) -> Attempt<()> {
         let calls = &replay.record.calls;
-        let links = calls.iter().filter(|call| call.past_failures);
+        let links = calls.iter().filter(|call| call.past_failures && !call.call.shape().probe);
         let errors = Vec::from_iter(links.flat_map(|link| &link.diagnostics).filter(|it| it.error));
         if errors.is_empty() {
             return Ok(());
@@ -158,7 +159,7 @@ impl Peeler<'_, '_> {
                     let asked = call.map(|call| flags::generated(&call.call.arguments).archs).unwrap_or_default();
                     let kept = asked.into_iter().find(|arch| toolchain.fingerprint().has_arch(*arch));
                     let Some(arch) = kept.or(toolchain.fingerprint().default_arch) else { continue };
-                    (format!("{arch} in place of the project's archs"), Steering::arch(arch))
+                    ("an arch that the toolkit has".to_owned(), Steering::arch(arch))
                 }
                 Symptom::UnknownOption(option) => {
                     (format!("no {option}"), Steering { without: vec![option], ..Steering::default() })

@@ -5,7 +5,7 @@ use super::{
     causes::{self, quoted},
     inquiry::{Effect, Inquiry, proven},
     neighbours::Axis,
-    symptom::Symptom,
+    symptom::{Symptom, declared_name},
 };
 use crate::{
     call::{Call, Completed, Steering, Tool, WORK, flags},
@@ -176,13 +176,15 @@ impl Inquiry<'_> {
     pub fn clash(&self) -> Option<Cause> {
         let Symptom::Clash(name) = &self.group.symptom else { return None };
         let (_, axis) = self.group.good(self.results)?;
+        let name = &if name.is_empty() { declared_name(&self.diagnostic.code) } else { name.clone() };
         let summary = format!(
             "{}, the project's `{name}` collides with one of the toolchain's: {}.",
             self.step(),
             quoted(&self.diagnostic.message)
         );
         let fix = match axis {
-            Some(Axis::Toolkit) if name.starts_with("operator") => {
+            // The project was filling a gap that the toolkit now fills.
+            Some(Axis::Toolkit) if ["operator", "atomic", "__"].iter().any(|start| name.starts_with(start)) => {
                 format!("Leave out the project's own under {}.", self.guard("cuda_runtime.h", self.bad.toolkit))
             }
             _ => format!("Rename the project's `{name}`, or put it in a namespace and write that at each use."),
@@ -212,14 +214,24 @@ impl Inquiry<'_> {
     pub async fn by_host_alone(&self) -> Option<Cause> {
         let (diagnostic, (_, axis)) = (self.diagnostic, self.group.good(self.results)?);
         let about_cuda =
-            ["__device__", "__host__", "__global__", "device code", "__shared__", "__constant__", "#error", "assert"];
+            ["__device__", "__host__", "__global__", "device code", "__shared__", "__constant__", "#error"];
+        let of_host = causes::host_header(self.results, self.bad, diagnostic).is_some();
+        // The user's own assertion may hold only for the device, and a lost name is no matter of strictness.
+        let is_open = match &self.group.symptom {
+            Symptom::MissingName(name) => !super::breaks::is_toolchains(name),
+            _ => of_host || !diagnostic.message.contains("assert"),
+        };
         let is_plain = ["edg", "host"].contains(&diagnostic.tool.as_str())
             && !about_cuda.iter().any(|word| diagnostic.message.contains(word));
-        let call = &self.call.filter(|_| is_plain && diagnostic.error && axis != Some(Axis::Arch))?.call;
+        let call = &self
+            .call
+            .filter(|_| is_plain && is_open && diagnostic.error && diagnostic.at.is_some() && axis != Some(Axis::Arch))?
+            .call;
         let stricter = || {
-            let good = self
-                .good_along(Axis::Compiler)
-                .filter(|good| good.compiler < self.bad.compiler && diagnostic.at == diagnostic.user)?;
+            let good = self.good_along(Axis::Compiler).filter(|good| {
+                good.compiler < self.bad.compiler
+                    && (diagnostic.at == diagnostic.user || of_host && diagnostic.instantiated)
+            })?;
             let summary = format!(
                 "{} rejects what {} let pass: {}.",
                 self.bad.compiler,

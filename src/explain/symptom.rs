@@ -11,7 +11,7 @@ pub enum Symptom {
     ArchRefused(String),
     /// ptxas refuses an instruction or feature for the arch.
     ArchLacks(String),
-    /// nvcc does not know this argument.
+    /// nvcc or the host compiler does not know this argument.
     UnknownOption(String),
     /// A kernel needs more of this than there is.
     OverLimit(String),
@@ -65,7 +65,7 @@ static PATTERNS: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| {
             "arch-lacks",
             r"(?:Instruction|Feature|Modifier|Directive) Q(?<name>[^']+)Q.* (?:not supported on \.target|requires \.target|cannot be compiled for architecture)",
         ),
-        ("option", r"^Unknown option Q(?<name>[^']+)Q"),
+        ("option", r"^(?:Unknown option|unrecognized command.line option|unknown argument:?) Q(?<name>[^']+)Q"),
         ("limit", r"uses too much (?<name>[a-z ]+?)(?: for| \(|$)|(?<name2>Formal parameter space) overflowed"),
         ("standard", r"^Value Qc\+\+(?<name>)[0-9]+Q is not defined for option Qstd"),
         (
@@ -109,6 +109,10 @@ static PATTERNS: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| {
         (
             "clash",
             r"(?:redefinition|redeclaration|conflicting declaration|ambiguating new declaration|ambiguous overload|invalid redeclaration) (?:of |for )?(?:C function |type name )?Q(?<name>[^'\x22]+)Q",
+        ),
+        (
+            "clash",
+            r"^cannot overload functions distinguished|^declaration is incompatible with Q(?<name>[^\x22]+)Q \(declared at line [0-9]+ of [$/]",
         ),
         (
             "misfit",
@@ -160,6 +164,7 @@ impl Symptom {
             "arch-lacks" => Self::ArchLacks(name),
             "option" => Self::UnknownOption(name),
             "limit" => Self::OverLimit(name.to_lowercase()),
+            "clash" if name.is_empty() => Self::Clash(name),
             "clash" => Self::Clash(declared_name(&name)),
             "standard" => name.parse().map_or_else(|_| Self::Other(general()), Self::NeedsStandard),
             "deprecated" if found.name("name").is_some() => Self::Deprecated(declared_name(&name)),
@@ -179,7 +184,7 @@ impl Symptom {
 }
 
 /// `f` for `template<class T> cudaError_t ns::f(int)`, which is how gcc names what the others call `f`.
-fn declared_name(declaration: &str) -> String {
+pub fn declared_name(declaration: &str) -> String {
     if !declaration.contains(char::is_alphabetic) {
         return format!("operator{declaration}");
     }

@@ -120,3 +120,23 @@ fn a_step_that_also_changes_the_distro_says_so_once() {
         assert_eq!(summary.matches("changes the distro, from ubuntu22.04 to ubuntu24.04").count(), 1, "{summary}");
     }
 }
+
+#[test]
+fn an_error_that_follows_from_another_is_no_break() {
+    let errors = [
+        (2, "cub::Gone<int> it(0);", "namespace \"cub\" has no member \"Gone\""),
+        (2, "cub::Gone<int> it(0);", "type name is not allowed"),
+        (3, "use(it, cub::Sum());", "identifier \"it\" is undefined"),
+        (3, "use(it, cub::Sum());", "namespace \"cub\" has no member \"Sum\""),
+        (4, "other(it);", "no instance of function template \"other\" matches the argument list"),
+        (7, "cudaMemAdvise(p, n, a,", "no suitable constructor exists to convert from \"int\" to \"cudaMemLocation\""),
+        (8, "device);", "too few arguments in function call"),
+        (20, "uint8_t byte;", "identifier \"uint8_t\" is undefined"),
+    ];
+    let errors = errors.map(|(line, code, message)| {
+        let at = Some(crate::results::Location { file: "k.cu".into(), line });
+        let (unit, code, message) = (Some("k.cu".into()), code.into(), message.into());
+        Diagnostic { error: true, user: at.clone(), at, unit, code, message, ..Diagnostic::default() }
+    });
+    assert_eq!(breaks::independent(&errors), [0, 3, 5, 7].map(|place| &errors[place]));
+}

@@ -44,13 +44,57 @@ fn names_are_looked_up_in_both_toolkits() {
             "void f(cudaGraph_t g, size_t *n) {\n  cudaGraphGetEdges(g, nullptr,\n    nullptr, n);\n}\n",
             "api-changed",
             false,
-            "`cudaGraphGetEdges` is declared differently",
+            "`cudaGraphGetEdges` changed in CUDA 13.0: 12.9 has `cudaError_t cudaGraphGetEdges(",
         ),
         ("k.cpp", "#include <thrust/version.h>\n", "include-missing", true, "include/cccl"),
     ];
     for (file, source, kind, proven, words) in breaks {
         is_explained(&between("12.9, 13.0", "'gcc-12'", "link = false", &[(file, source)], 1), kind, proven, words);
     }
+}
+
+#[test]
+fn one_run_names_the_breaks_behind_a_dialect_a_lost_header_and_an_unreached_link() {
+    let lanes = "#include <cub/iterator/counting_input_iterator.cuh>\n#include <cub/util_ptx.cuh>\n\
+        __global__ void k(int *v) {\n  cub::CountingInputIterator<int> count(0);\n  *v = count[1];\n  v[1] = cub::LaneId();\n}\nint helper() { return 0; }\n";
+    let files = [
+        (
+            "a.cu",
+            "template <int N> __global__ void zero(int *v) { v[N] = 0; }\ntemplate __global__ void zero<3>(int *);\n",
+        ),
+        (
+            "b.cu",
+            "template <int N> __global__ void zero(int *v);\nint helper();\ndouble4 wide;\nint main() { zero<3><<<1, 1>>>(nullptr); return helper(); }\n",
+        ),
+        ("c.cu", lanes),
+    ];
+    let results = between("12.9, 13.0", "'gcc-12'", "flags = ['-std=c++14']", &files, 1);
+    let fails = list(&results, "findings").iter().filter(|finding| finding["status"] == "fail");
+    let mut told: Vec<_> = fails.map(|it| format!("{} {}", it["cause"]["kind"], it["places"][0]["line"])).collect();
+    told.sort();
+    assert_eq!(told, ["\"api-removed\" 1", "\"api-removed\" 6", "\"default-changed\" null", "\"dialect\" 1"]);
+    mentions(&results["findings"], "cuda::ptx::get_sreg_laneid");
+    let peeled = &cell(&results, "k/13.0")["build"]["peeled"];
+    assert_eq!(peeled["steps"], json!(["-std=c++17", "an empty <cub/iterator/counting_input_iterator.cuh>"]));
+    assert_eq!(peeled["stuck"], json!(["c.cu"]));
+    let wide = list(&results, "deprecations").iter().find(|it| it["name"] == "double4").unwrap();
+    assert_eq!(wide["places"], json!([{ "file": "b.cu", "line": 3 }]));
+}
+
+#[test]
+fn the_axis_that_the_evidence_points_to_is_blamed() {
+    let of = |toolkits, compilers, file, source| between(toolkits, compilers, "link = false", &[(file, source)], 1);
+    let pointers = "void take(void **); void f(int *p) { take(&p); }\n";
+    is_explained(
+        &of("13.0", "'gcc-12', 'gcc-15'", "k.c", pointers),
+        "compiler-stricter",
+        true,
+        "incompatible-pointer-types",
+    );
+    let too_new = "cudaMemcpyAttributes attributes;\n";
+    is_explained(&of("12.4, 12.9", "'gcc-12'", "k.cu", too_new), "api-too-new", false, "first comes with 12.8");
+    let large = "__global__ void k(int *v) { __shared__ int tile[20000]; tile[*v] = 1; *v = tile[v[1]]; }\n";
+    is_explained(&of("13.0", "'gcc-12'", "k.cu", large), "resource-limit", false, "80000 bytes, of at most 49152");
 }
 
 #[test]
@@ -71,7 +115,12 @@ fn the_hosts_headers_are_blamed_only_if_they_fail_alone() {
     let flags = "link = false\nflags = ['-allow-unsupported-compiler']";
     is_explained(&between("12.9", "'gcc-15'", flags, &[("k.cu", KERNEL)], 1), "host-headers", true, "libstdc++ 15");
     let own_fault = "#define allocator 3\n#include <vector>\n";
-    is_explained(&between("13.0", "'gcc-12'", "link = false", &[("k.cu", own_fault)], 1), "unknown", false, "");
+    is_explained(
+        &between("13.0", "'gcc-12'", "link = false", &[("k.cu", own_fault)], 1),
+        "name-clash",
+        true,
+        "macro allocator",
+    );
 }
 
 #[test]
@@ -150,6 +199,14 @@ fn a_baseline_forgives_only_the_failure_that_it_had() {
 
 #[test]
 fn diff_reads_the_toolkits() {
+    let all = Project::new("", &[]).matrix("diff 12.9 13.0 --engine local --all").exits(0).stdout;
+    for name in
+        ["`cudaMemAdvise` was", "`cudaDeviceProp::memoryClockRate` is gone", "`cusolverDnGetrf` is gone", "`cub::Max`"]
+    {
+        mentions(&all, name);
+    }
+    // These two only lost a version from their names, and moved to another folder.
+    assert!(!all.contains("`cudaGetDeviceProperties`") && !all.contains("`thrust::sort`"));
     let text = Project::new("", &[]).matrix("diff 12.9 13.0 --engine local").exits(0).stdout;
     for words in [
         "-static-global-template-stub` on",

@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 /// What PyTorch's own CUDA headers include.
 const UNDER_TORCH: [&str; 3] = ["cublas", "cusparse", "cusolver"];
 /// Found by their headers alone, so that no build file need name them.
-const HEADER_ONLY: [&str; 4] = ["eigen", "libboost-devel", "glm", "nlohmann_json"];
+const HEADER_ONLY: [&str; 4] = ["eigen=3", "libboost-devel", "glm", "nlohmann_json"];
 
 /// A target in `folder`, whose build files say `build`, with what it needs and no way to build it yet.
 pub fn of(folder: &Folder, build: &str) -> Draft {

@@ -46,7 +46,9 @@ fn is_public(name: &str, entry: &Entry) -> bool {
     let last = name.rsplit("::").next().unwrap_or(name);
     let is_guard = ["_H", "_H_", "_H__", "_HPP", "_HPP_", "_CUH"].iter().any(|end| last.ends_with(end));
     match entry.kind {
-        Kind::Macro => !is_guard && !entry.header.contains("detail") && !entry.header.contains("__"),
+        Kind::Macro => {
+            !is_guard && !name.contains("DETAIL") && !entry.header.contains("detail") && !entry.header.contains("__")
+        }
         Kind::Member => {
             Section::of(&entry.header) == Section::Top
                 && !name.contains("__")
@@ -76,7 +78,10 @@ pub fn changes(old: &Index, new: &Index) -> Vec<ApiChange> {
         let counts = before.kind != Kind::Type && Section::of(&before.header) == Section::Top;
         let is_count = before.kind != Kind::Function
             && ["max", "count", "size", "last"].iter().any(|it| name.to_lowercase().ends_with(it));
-        match before.replaced_in(after).filter(|_| counts && !is_count) {
+        match before
+            .replaced_in(after)
+            .filter(|(was, _)| counts && !is_count && !was.contains('{') && !was.contains(") :"))
+        {
             Some((was, now)) => {
                 Some(ApiChange { was: Some(was.into()), now: Some(now.into()), ..told(How::Changed, after) })
             }

@@ -92,8 +92,11 @@ impl Walk<'_> {
         let declarators = Vec::from_iter(node.children_by_field_name("declarator", &mut node.walk()));
         let names = Vec::from_iter(declarators.iter().filter_map(|it| name_in(*it)));
         let mut add = |walk: &mut Self, name: Node, kind: Kind, node: Option<Node>| {
+            // Its own name is left out of the key, since a macro may point at it under another.
+            let others = declarators.iter().filter(|it| !it.byte_range().contains(&name.start_byte()));
+            let left_out = others.map(Node::byte_range).chain([name.byte_range()]).collect();
+            let (key, shown) = node.map(|node| walk.spelled(node, left_out)).unwrap_or_default();
             let name = class.map_or(walk.text(name).to_owned(), |class| format!("{class}::{}", walk.text(name)));
-            let (key, shown) = node.map(|node| walk.spelled(node)).unwrap_or_default();
             let kind = if class.is_some() { Kind::Member } else { kind };
             walk.found.push(Declared { name, kind, key, shown, deprecated: deprecated.clone() });
         };
@@ -107,6 +110,8 @@ impl Walk<'_> {
                 node.child_by_field_name("name").into_iter().for_each(|it| add(self, it, Kind::Value, Some(node)))
             }
             "alias_declaration" | "concept_definition" | "namespace_alias_definition" => {
+                let defined = node.child_by_field_name("type").filter(|it| self.text(*it).starts_with("enum "));
+                defined.inspect(|it| self.item(*it, *it, reach.clone(), class));
                 node.child_by_field_name("name").into_iter().for_each(|name| add(self, name, Kind::Type, Some(whole)));
             }
             "using_declaration" if !self.text(node).starts_with("using namespace") => {
@@ -143,20 +148,22 @@ impl Walk<'_> {
     }
 
     /// Its key, and its text as a header would have it.
-    fn spelled(&self, node: Node) -> (String, String) {
-        let (text, mut names) = (&self.declaration.text, vec![]);
+    fn spelled(&self, node: Node, mut names: Vec<Range<usize>>) -> (String, String) {
+        let text = &self.declaration.text;
         let end =
             node.child_by_field_name("body").filter(|_| node.kind() == "function_definition").map(|it| it.start_byte());
         let range = node.start_byte()..end.unwrap_or(node.end_byte());
         parameter_names(node, &mut names);
+        names.sort_by_key(|name| name.start);
         let (mut bare, mut from) = (String::new(), range.start);
         for name in names.iter().filter(|name| name.end <= range.end) {
             bare += text.get(from..name.start).unwrap_or_default();
-            from = name.end;
+            from = from.max(name.end);
         }
         bare += &text[from..range.end];
-        let words = bare.split_ascii_whitespace().filter(|word| !["struct", "enum", ";", "noexcept"].contains(word));
-        let key = files::hash(Vec::from_iter(words).join(" ").replace("( void )", "( )").replace(", }", "}"));
+        let words =
+            bare.split_ascii_whitespace().filter(|word| !["struct", "enum", ";", ",", "noexcept"].contains(word));
+        let key = files::hash(Vec::from_iter(words).join(" ").replace("( void )", "( )").replace(" { }", ""));
         let tight = [
             (" :: ", "::"),
             (" (", "("),

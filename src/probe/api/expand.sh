@@ -6,7 +6,7 @@ if [ "$section" = Cccl ]; then
   find -L cuda -maxdepth 2 -type f | grep -vE '/(_|detail|experimental)'
 else
   { ls -- *.h nvtx3/*.h cooperative_groups/*.h; ls "$MATRIX_WORK/include"; } 2>/dev/null |
-    grep -E '\.h$' | grep -viE '^(generated_|cupti_|nvperf_|cublas\.h|cufftw|nvblas)|gl|vdpau|d3d|Typedefs'
+    grep -E '\.h$' | grep -viE '^(generated_|cupti_|nvperf_|cublas\.h|cufftw|nvblas)|gl|vdpau|d3d'
 fi | sort | sed 's/.*/#include <&>/' >"$MATRIX_WORK/all.cu"
 cd "$MATRIX_WORK" || exit
 

@@ -109,7 +109,7 @@ fn read(expanded: &str, section: Section, header: impl Fn(&str) -> Option<String
     let source = split::Source::of(expanded, wanted);
     let (mut index, mut reader) = (Index::new(), declare::Reader::new());
     for declaration in source.declarations().into_iter().filter(|it| !it.scope.iter().any(|name| is_private(name))) {
-        for found in reader.read(&declaration) {
+        for found in reader.read(&declaration).into_iter().filter(|it| !it.name.split("::").any(str::is_empty)) {
             let name = Vec::from_iter(declaration.scope.iter().copied().chain([found.name.as_str()])).join("::");
             if section == Section::Cccl && (found.name.split("::").any(is_private) || Section::of(&name) != section) {
                 continue;
