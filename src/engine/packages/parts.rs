@@ -185,7 +185,11 @@ impl Parts {
         let (conda, extra) = (library.conda.as_deref().unwrap_or(name), library.wheel.as_deref().unwrap_or(name));
         let pins = self.pin_conda(&format!("cuda-version={series} {conda}")).await;
         let pins = pins.map(|pins| pins.into_iter().filter(|pin| pin.name == conda).collect());
-        let pins = or_else(pins, self.pin_wheels(&[format!("cuda-toolkit[{extra}]=={series}.*")])).await?;
+        // Earlier wheels do not pin the libraries that they depend on, and keep each in a folder of its own.
+        let pins = match toolkit.major >= FIRST_WHEEL_MAJOR {
+            true => or_else(pins, self.pin_wheels(&[format!("cuda-toolkit[{extra}]=={series}.*")])).await?,
+            false => pins?,
+        };
         self.install(&format!("the headers of {}", library_part(series, name)), pins, None, &self.wheels).await
     }
 
