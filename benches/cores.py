@@ -63,10 +63,11 @@ def main() -> None:
     parser.add_argument("matrix", type=lambda path: Path(path).resolve())
     parser.add_argument("--toolkit", type=Path, default=Path("/usr/local/cuda"))
     parser.add_argument("--compiler", type=Path, default=Path("/usr/bin/g++"))
+    parser.add_argument("--only", type=int, nargs=2, metavar=("FILES", "ARCHS"))
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
-        for files, archs in [(8, 2), (1, 4), (8, 8)]:
+        for files, archs in [args.only] if args.only else [(8, 2), (1, 4), (8, 8)]:
             compare(args.matrix, args.toolkit, args.compiler, files, ARCHS[:archs])
 
 

@@ -3,7 +3,7 @@
 
     benches/fill.py MATRIX_BINARY [--docker IMAGE_TEMPLATE] [--only object|program|docker]
 
-Run it on an otherwise idle machine. Toolchains are installed before anything is timed.
+Run it on an otherwise idle machine. Toolchains are installed before anything is timed. $TRIALS sets how many are made.
 """
 import argparse
 import json
@@ -22,7 +22,7 @@ TOOLKITS = ["12.9", "13.0"]
 COMPILERS = ["gcc-12", "gcc-13"]
 ARCHS = ["80", "86", "89", "90"]
 KERNELS = Path(__file__).resolve().parent.parent / "kernels"
-TRIALS = 3
+TRIALS = int(os.environ.get("TRIALS", 3))
 CORES = len(os.sched_getaffinity(0))
 
 

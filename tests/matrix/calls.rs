@@ -146,6 +146,15 @@ fn a_batch_whose_archs_need_other_host_code_is_built_singly() {
 }
 
 #[test]
+fn archs_that_meet_the_same_kernels_in_another_order_share_a_batch() {
+    let source = "template <int N> __global__ void k(int *p) { *p = N; }\nvoid f() {\n\
+        #if __CUDA_ARCH__ == 900\n  k<2><<<1, 1>>>(0); k<1><<<1, 1>>>(0);\n#else\n  k<1><<<1, 1>>>(0); k<2><<<1, 1>>>(0);\n#endif\n}\n";
+    let matrix = ONE_CELL.replace("'sm_80'", "'sm_80', 'sm_90'") + COMPILE_ONLY;
+    let results = Project::new(&matrix, &[("k.cu", source)]).run("--jobs 1", 0);
+    assert_eq!(column(&results, "/build/batch"), vec![json!(["sm_80", "sm_90"]); 2]);
+}
+
+#[test]
 fn waiting_for_a_slot_is_no_time_out() {
     let slow = "mkfifo pipe.h; (sleep 12; while :; do echo >pipe.h; done) & $CXX -include pipe.h -c h.cpp; nvcc -arch={arch} -c k.cu";
     let quick = "[[target]]\nname = 'quick'\ncommand = 'sleep 2; $CXX -I$CUDA_HOME/include -include cuda.h -c h.cpp'\n\

@@ -117,8 +117,8 @@ fn read(expanded: &str, section: Section, header: impl Fn(&str) -> Option<String
             let (header, deprecated) = (declaration.header.to_owned(), found.deprecated.clone());
             let entry = index.entry(name).or_insert(Entry { header, kind: found.kind, deprecated, ..Entry::default() });
             // A type is deprecated by any of its declarations, and a function only if no overload is left.
-            if found.kind != Kind::Function {
-                entry.deprecated = entry.deprecated.take().or(found.deprecated);
+            if entry.kind != Kind::Function {
+                entry.deprecated = entry.deprecated.take().into_iter().chain(found.deprecated).max_by_key(String::len);
             } else if found.deprecated.is_none() && !entry.declarations.contains_key(&found.key) {
                 entry.deprecated = None;
             }

@@ -15,6 +15,7 @@ fn each_form_of_declaration_is_found_in_its_scope() {
             template <class T, int N = (1 > 2)> struct [[deprecated("Use " "new")]] Box { Box() : v{} {} T v; };
             template <> struct Box<int> { int only_here; };
             template <class T> auto made(T t) -> T { if (t) { return T{}; } return t; }
+            template <class T> Box(T) -> Box<T>;
             using std::plus;
             using Alias = Box<char>;
             enum class Side { Left };
