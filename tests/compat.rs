@@ -242,3 +242,13 @@ fn a_newer_toolkit_is_taken_in_and_evidence_is_kept() {
     write("data.json", r#"{ "schema": 2 }"#);
     assert!(compat_in(folder.path(), "--data data.json").stderr.contains("schema 2"));
 }
+
+#[test]
+fn a_major_version_stands_for_all_its_releases() {
+    let ran = compat("--toolkit 13 --format json");
+    let tables: serde_json::Value = serde_json::from_str(&ran.stdout).unwrap();
+    let versions =
+        Vec::from_iter(tables["toolkits"].as_array().unwrap().iter().map(|it| it["version"].as_str().unwrap()));
+    assert!(versions.len() > 1 && versions.iter().all(|version| version.starts_with("13.")), "{versions:?}");
+    assert_eq!([compat("--toolkit 13 --arch sm_70").code, compat("--toolkit 12 --arch sm_70").code], [1, 0]);
+}

@@ -4,6 +4,8 @@ if [ ! -d cuda ]; then
   find "$CUDA_HOME/" -mindepth 1 -maxdepth 1 ! -name bin -exec ln -s -t cuda {} +
   find "$CUDA_HOME/bin/" -mindepth 1 -maxdepth 1 ! -name nvcc -exec ln -s -t cuda/bin {} +
   cp shim/nvcc cuda/bin/nvcc
+  # Meson reads the toolkit's version from this header, and its search follows no link to a folder.
+  mkdir cuda/.version && ln -s "$CUDA_HOME/include/cuda_runtime_api.h" cuda/.version/
 fi
 CC=$(echo "$MATRIX_WORK"/shim/own/*[!+]) CXX=$(echo "$MATRIX_WORK"/shim/own/*++)
 export CC CXX CUDA_HOME="$MATRIX_WORK/cuda"

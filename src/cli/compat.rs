@@ -85,9 +85,10 @@ pub fn run(args: Args) -> anyhow::Result<u8> {
     };
     let question = question(&args)?;
     let answer = (!question.is_empty()).then(|| question.answer(&catalog, toolkit)).transpose()?;
-    let view = match &answer {
-        Some(answer) => View::answer(&catalog, answer)?,
-        None => View::tables(&catalog, toolkit)?,
+    let view = match (&answer, args.toolkit) {
+        (Some(answer), _) => View::answer(&catalog, answer)?,
+        (None, Some(Toolkits::Major(major))) => View::major(&catalog, major),
+        (None, _) => View::tables(&catalog, toolkit)?,
     };
     match &args.out {
         Some(folder) => write_all(&view, folder)?,

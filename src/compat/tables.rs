@@ -35,13 +35,13 @@ pub fn all(catalog: &Catalog) -> Document {
     }
 }
 
-/// One toolkit's rows of those tables.
-pub fn one(catalog: &Catalog, support: &Support) -> Document {
-    let row = [support];
+/// Some toolkits' rows of those tables.
+pub fn some(catalog: &Catalog, name: &str, supports: &[Support]) -> Document {
+    let row = Vec::from_iter(supports.iter().rev());
     let mut tables =
         vec![linux(&row), studios_by_toolkit(catalog, &row), macos(&row), archs_by_toolkit(&row), drivers(&row)];
     tables.retain(|table| !table.rows.is_empty());
-    Document { title: format!("CUDA {}", support.toolkit), lead: vec![], tables }
+    Document { title: format!("CUDA {name}"), lead: vec![], tables }
 }
 
 fn linux(toolkits: &[&Support]) -> Table {

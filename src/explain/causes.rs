@@ -105,6 +105,12 @@ pub fn evident(results: &Results, group: &Group) -> Option<Cause> {
             format!("The build files make `{arch}` of {}, and that is no arch.", bad.arch),
         )
         .fix("Mend how they take an arch apart: from sm_100 on, its major number has two digits."),
+        Symptom::UnknownOption(option) if option.starts_with("-std=") && diagnostic.tool == "nvcc" => {
+            let newest = results.toolchain_of(bad).and_then(|toolchain| toolchain.fingerprint.standards.last());
+            let fix =
+                newest.map(|newest| format!("Give nvcc -std={newest}, or use a toolkit that has a later standard."));
+            Cause { fix, ..Cause::new(CauseKind::Dialect, format!("nvcc {toolkit} does not have {option}.")) }
+        }
         Symptom::UnknownOption(option) => {
             // nvcc hands on to the host compiler what it does not know, if CMake asks it to.
             let good = group.good(results).filter(|(_, axis)| matches!(axis, Some(Axis::Toolkit | Axis::Compiler)));

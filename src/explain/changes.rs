@@ -122,8 +122,11 @@ fn touches(found: &Difference, from: &Cell, to: &Cell, [old, new]: [&crate::resu
             to.build.is_some() && !to.variant.contains_key("std") && !commands().any(|line| line.contains("-std"))
         }
         defaults::REMOVED_ARCHS => {
-            let mut built =
-                from.observed().into_iter().flat_map(|seen| &seen.archs).filter(|_| to.arch == Arch::Project);
+            let mut built = from
+                .observed()
+                .into_iter()
+                .flat_map(|seen| &seen.archs)
+                .filter(|_| to.arch == Arch::Project && to.status.built());
             from.status.built() && !new.fingerprint.has_arch(to.arch)
                 || built.any(|arch| !new.fingerprint.has_arch(*arch))
         }

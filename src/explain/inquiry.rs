@@ -106,7 +106,9 @@ impl Inquiry<'_> {
     /// The lines of the build files that hold the flag at fault.
     fn written_at(&self) -> Vec<Location> {
         let pattern = match &self.group.symptom {
-            Symptom::UnknownOption(option) => regex::escape(option.split('=').next().unwrap_or(option)),
+            Symptom::UnknownOption(option) => {
+                regex::escape(option.strip_prefix("-std=").or(option.split('=').next()).unwrap_or(option))
+            }
             Symptom::NeedsStandard(_) => match self.standard() {
                 Some(Standard(year)) => {
                     format!(r"std[=:] ?(c|gnu)\+\+{year}|(?i:(cuda|cxx)_(standard|std)[ _]+{year})")

@@ -67,7 +67,7 @@ static PATTERNS: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| {
         ),
         ("option", r"^(?:Unknown option|unrecognized command.line option|unknown argument:?) Q(?<name>[^']+)Q"),
         ("limit", r"uses too much (?<name>[a-z ]+?)(?: for| \(|$)|(?<name2>Formal parameter space) overflowed"),
-        ("standard", r"^Value Qc\+\+(?<name>)[0-9]+Q is not defined for option Qstd"),
+        ("unknown-standard", r"^Value Q(?<name>[a-z]+\+\+\w+)Q is not defined for option Qstd"),
         (
             "standard",
             r"(?i)(?:requires?|needs?|available (?:with|from|in)|must be|upgrade to|enable) (?:at least |the )?(?:compiler and library support for the ISO )?Q?(?:-std=)?c\+\+ ?(?:20)?(?<name>1[147]|2[036])\b",
@@ -163,6 +163,7 @@ impl Symptom {
             "arch-refused" => Self::ArchRefused(name),
             "arch-lacks" => Self::ArchLacks(name),
             "option" => Self::UnknownOption(name),
+            "unknown-standard" => Self::UnknownOption(format!("-std={name}")),
             "limit" => Self::OverLimit(name.to_lowercase()),
             "clash" if name.is_empty() => Self::Clash(name),
             "clash" => Self::Clash(declared_name(&name)),

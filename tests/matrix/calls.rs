@@ -146,8 +146,9 @@ fn a_batch_whose_archs_need_other_host_code_is_built_singly() {
 }
 
 #[test]
-fn archs_that_meet_the_same_kernels_in_another_order_share_a_batch() {
-    let source = "template <int N> __global__ void k(int *p) { *p = N; }\nvoid f() {\n\
+fn archs_that_differ_only_in_launch_bounds_and_the_order_of_kernels_share_a_batch() {
+    let source = "#if __CUDA_ARCH__ == 900\n#define MOST 512\n#else\n#define MOST 256\n#endif\n\
+        template <int N> __global__ void __launch_bounds__(MOST) k(int *p) { *p = N; }\nvoid f() {\n\
         #if __CUDA_ARCH__ == 900\n  k<2><<<1, 1>>>(0); k<1><<<1, 1>>>(0);\n#else\n  k<1><<<1, 1>>>(0); k<2><<<1, 1>>>(0);\n#endif\n}\n";
     let matrix = ONE_CELL.replace("'sm_80'", "'sm_80', 'sm_90'") + COMPILE_ONLY;
     let results = Project::new(&matrix, &[("k.cu", source)]).run("--jobs 1", 0);

@@ -61,7 +61,7 @@ fn a_host_only_cmake_project_with_a_preset() {
     breaks_on_13(&[("CMakeLists.txt", lists), ("CMakePresets.json", presets), ("a.cpp", USES_REMOVED_FIELD)], "a.cpp");
 }
 
-const MESON: &str = "project('p', 'cuda', 'cpp')\nstatic_library('p', 'k.cu', cuda_args: '-arch=sm_80')\n";
+const MESON: &str = "project('p', 'cuda', 'cpp')\ndependency('cuda', version: '>=12')\nstatic_library('p', 'k.cu', cuda_args: '-arch=sm_80')\n";
 
 #[test]
 fn meson() {

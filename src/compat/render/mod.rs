@@ -51,8 +51,14 @@ impl<'a> View<'a> {
         let Some(toolkit) = toolkit else {
             return Ok(Self { document: tables::all(catalog), toolkits: catalog.toolkits.clone(), answer: None });
         };
-        let support = catalog.support(toolkit)?;
-        Ok(Self { document: tables::one(catalog, &support), toolkits: vec![support], answer: None })
+        let toolkits = vec![catalog.support(toolkit)?];
+        Ok(Self { document: tables::some(catalog, &toolkit.to_string(), &toolkits), toolkits, answer: None })
+    }
+
+    /// The rows of a catalog that holds one major version alone.
+    pub fn major(catalog: &Catalog, major: u32) -> Self {
+        let toolkits = catalog.toolkits.clone();
+        Self { document: tables::some(catalog, &format!("{major}.*"), &toolkits), toolkits, answer: None }
     }
 
     /// An answer, about the toolkit that was named or else those that work.
