@@ -6,7 +6,7 @@ inputs:
     description: The matrix file
     default: matrix.toml
   step:
-    description: "`run` does everything in this job; `plan`, `build`, `time` and `merge` spread it over several"
+    description: "`run` does everything in this job, and `fix` also uploads a patch; `plan`, `build`, `time` and `merge` spread it over several"
     default: run
   engine:
     description: "`local`, which takes about 0.5 GB a toolkit, or `docker`, about 7 GB"
@@ -33,8 +33,11 @@ outputs:
     description: 0 fine, 1 gated, 2 bad input, 3 incomplete
     value: ${{ steps.matrix.outputs.exit-code }}
   report:
-    description: From `run` and `merge`, the folder that holds the reports
+    description: From `run`, `fix` and `merge`, the folder that holds the reports
     value: ${{ steps.matrix.outputs.report }}
+  patch:
+    description: From `fix`, the patch, if there is anything in it
+    value: ${{ steps.matrix.outputs.patch }}
   jobs:
     description: From `plan`, the job matrix for `build`
     value: ${{ steps.matrix.outputs.jobs }}
@@ -132,7 +135,13 @@ runs:
         path: ${{ runner.temp }}/matrix-work/${{ inputs.name }}/bench
         retention-days: 3
         overwrite: true
-    - if: ${{ !cancelled() && steps.matrix.outputs.report != '' && (inputs.step == 'run' || inputs.step == 'merge') }}
+    - if: ${{ !cancelled() && steps.matrix.outputs.patch != '' }}
+      uses: actions/upload-artifact@v7
+      with:
+        name: ${{ inputs.name }}-patch
+        path: ${{ steps.matrix.outputs.patch }}
+        overwrite: true
+    - if: ${{ !cancelled() && steps.matrix.outputs.report != '' && (inputs.step == 'run' || inputs.step == 'fix' || inputs.step == 'merge') }}
       uses: actions/upload-artifact@v7
       with:
         name: ${{ inputs.name }}-report

@@ -33,6 +33,8 @@ mod build;
 
 mod explain;
 
+mod fix;
+
 mod bench;
 
 mod gate;

@@ -36,6 +36,7 @@ pub fn is_report(path: &Path) -> bool {
             titles.iter().any(|title| text.starts_with(title)) && has(&["\nExit code "])
         }
         "report.html" | "compat.html" => has(&["<!doctype html>", "--paper: #", "--panel: #", "--ink: #"]),
+        "upgrade.patch" => text.starts_with("Written by `matrix fix`."),
         "junit.xml" => has(&[r#"<testsuites name="matrix"#]),
         "cells.csv" | "timings.csv" => text.starts_with("id,target,toolkit,compiler,arch,variant,"),
         "compat.csv" => text.starts_with("table,row,column,value,evidence,source"),
@@ -68,6 +69,7 @@ pub fn is_output(path: &Path) -> bool {
     };
     match path.file_name().and_then(|name| name.to_str()).unwrap_or_default() {
         "results.json" | "report.md" | "report.html" | "junit.xml" | "cells.csv" | "timings.csv" => is_report(path),
+        "upgrade.patch" => is_report(path) || is_report(&path.with_file_name("results.json")),
         "release-log.md" => is_report(&path.with_file_name("results.json")),
         name if name.ends_with(".json") => starts(br#"{"history":1,"name":"#),
         name => name.starts_with(files::PARTIAL) || is_attachment(path),

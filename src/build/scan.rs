@@ -21,7 +21,7 @@ pub static STOCK_PLACE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// What the user's files say that bears on how they are built.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Found {
     /// Headers that are the toolchain's, in order of first mention.
     pub system_headers: Vec<String>,

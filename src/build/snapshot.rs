@@ -12,7 +12,7 @@ use crate::{
 use std::{
     collections::{BTreeMap, HashMap},
     io,
-    os::unix::fs::MetadataExt,
+    os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
     rc::Rc,
 };
@@ -37,6 +37,24 @@ impl Snapshots {
         let take = |target: &Target| Ok((target.name.clone(), Snapshot::take(&spec, target, &skip, &mut freezer)?));
         let by_target = spec.targets.iter().map(take).collect::<io::Result<_>>()?;
         Ok(Self { spec, by_target, _copies: copies })
+    }
+
+    /// The same files with `texts` in their place, by the names that the user knows them by. A new file goes to each
+    /// target that has an edited one.
+    pub fn edited(&self, spec: Spec, texts: &BTreeMap<String, String>, store: &Store) -> io::Result<Self> {
+        let (copies, mut by_target) = (store.scratch()?, self.by_target.clone());
+        let path = |name: &String| files::normalise(&spec.folder.join(name));
+        let is_new = |path: &PathBuf| self.by_target.values().all(|snapshot| !snapshot.files.contains_key(path));
+        for snapshot in by_target.values_mut() {
+            let is_edited = texts.keys().any(|name| snapshot.files.contains_key(&path(name)));
+            for (path, text) in texts.iter().map(|(name, text)| (path(name), text)) {
+                if snapshot.files.contains_key(&path) || is_edited && is_new(&path) && path.starts_with(&snapshot.root)
+                {
+                    snapshot.replace(path, text, copies.path())?;
+                }
+            }
+        }
+        Ok(Self { spec: Rc::new(spec), by_target, _copies: copies })
     }
 
     pub fn of(&self, target: &Target) -> &Snapshot {
@@ -89,6 +107,7 @@ impl Freezer<'_> {
     }
 }
 
+#[derive(Clone)]
 pub struct Snapshot {
     /// The folder on this host that becomes `src`.
     root: PathBuf,
@@ -154,6 +173,27 @@ impl Snapshot {
         let (root, cwd, matrix_folder, links) =
             (root.to_owned(), cwd.clone(), spec.folder.clone(), listing.links.clone());
         Ok(Self { root, cwd, matrix_folder, files, links, weights, inputs, hash, identity, found })
+    }
+
+    fn replace(&mut self, path: PathBuf, text: &str, copies: &Path) -> io::Result<()> {
+        let (bytes, executable) = (text::encode(text), self.files.get(&path).map_or(0, |old| old.executable));
+        let (hash, inside) = (files::hash(&bytes), text::to_path(&self.in_workspace(&path)));
+        let copy = copies.join(format!("{hash}-{executable}"));
+        fs_err::write(&copy, bytes)?;
+        fs_err::set_permissions(&copy, PermissionsExt::from_mode(if executable == 0 { 0o644 } else { 0o755 }))?;
+        self.inputs.retain(|input| !matches!(input, Input::File(old, _) if *old == inside));
+        self.inputs.push(Input::File(inside, copy.clone()));
+        self.found.note_text(text);
+        for whole in [&mut self.hash, &mut self.identity] {
+            *whole = files::hash_json(&(&whole, text::of_path(&path), &hash));
+        }
+        self.files.insert(path, Frozen { copy, hash, executable });
+        Ok(())
+    }
+
+    /// Of its files, as the user knows them.
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        self.files.keys().map(|path| files::relative(path, &self.matrix_folder).to_string_lossy().into_owned())
     }
 
     /// The build files that name a toolkit's stock place, with the cell's toolkit in the workspace at `root` instead.

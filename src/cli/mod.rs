@@ -7,6 +7,7 @@ mod compat;
 mod diff;
 mod doctor;
 mod explain;
+mod fix;
 mod init;
 mod options;
 
@@ -37,6 +38,8 @@ struct Cli {
 enum Command {
     /// Build every cell, explain what broke or changed, time the benchmarks, and write the reports
     Run(run::Args),
+    /// Write a patch for the breaks, and build it in every cell
+    Fix(fix::Args),
     /// List the cells, and why any is left out
     Plan(plan::Args),
     /// Time the benchmarks in bundles on this host's GPU, all interleaved
@@ -95,6 +98,7 @@ fn run_command_line() -> ExitCode {
 async fn dispatch(command: Command) -> anyhow::Result<u8> {
     match command {
         Command::Run(args) => run::run(args).await,
+        Command::Fix(args) => Box::pin(fix::run(args)).await,
         Command::Plan(args) => plan::run(args).await,
         Command::Bench(args) => bench::run(args).await,
         Command::Explain(args) => explain::run(args).await,

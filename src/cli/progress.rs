@@ -69,7 +69,7 @@ impl Display {
             }
             Event::Notice(Notice::Progress { what, done, total, unit }) => self.progress(&what, done, total, unit),
             Event::Planned(cells) => {
-                self.planned = cells as u64;
+                (self.planned, self.finished) = (cells as u64, 0);
                 if self.terminal {
                     self.bar(CELLS, "{elapsed:>4} {bar:24} {pos}/{len} {wide_msg}").set_length(cells as u64);
                 }

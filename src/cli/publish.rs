@@ -54,6 +54,10 @@ pub struct Publisher {
 }
 
 impl Args {
+    /// With no baseline and no history.
+    pub fn only(out: Option<PathBuf>) -> Self {
+        Self { out, baseline: None, history: None }
+    }
     /// Fails before any work is done  if the baseline cannot be read, or the folder cannot take the reports.
     pub fn prepare(&self, name: &str) -> Result<Publisher> {
         let name = if name.is_empty() || name.contains('/') || name.starts_with('.') { "results" } else { name };

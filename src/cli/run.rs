@@ -5,6 +5,7 @@ use crate::{
     bench::bundle::Bundle,
     build::Snapshots,
     engine::Store,
+    fix::Mender,
     outputs,
     results::Shard,
     run::{self, Wanted},
@@ -62,9 +63,7 @@ pub async fn run(args: Args) -> anyhow::Result<u8> {
         outputs::claim(path, Bundle::is_one)?;
     }
     let options = run::Options {
-        scope,
         shard: args.shard,
-        out: publisher.out.clone(),
 
         bundle: args.bundle,
         for_gpu: args.for_gpu,
@@ -72,6 +71,7 @@ pub async fn run(args: Args) -> anyhow::Result<u8> {
         batch: !args.no_batch,
         explain: !args.no_explain,
         gpus: args.gpu,
+        ..run::Options::new(scope, publisher.out.clone())
     };
     let store = std::rc::Rc::new(Store::open()?);
     let snapshots = Snapshots::take(spec.clone(), &store, options.bundle.as_deref())?;
@@ -85,7 +85,12 @@ pub async fn run(args: Args) -> anyhow::Result<u8> {
         run::run(host, &snapshots, &options, stop).await
     };
     let (results, spent) = args.engine.with_store(store.clone(), lock, wanted, work).await?;
+    let can_mend = Mender::new(&snapshots).propose(&results).is_some();
     let code = publisher.publish(results)?;
     spent.inspect(|spent| progress::say(&progress::time_line(spent)));
+    if can_mend {
+        let file = crate::shell::quote(&args.matrix.file.to_string_lossy()).into_owned();
+        progress::say(&format!("`matrix fix {file}` has edits for these breaks, and builds them into a patch"));
+    }
     Ok(code)
 }

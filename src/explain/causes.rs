@@ -3,7 +3,7 @@
 use super::{groups::Group, migrations, neighbours::Axis, symptom::Symptom};
 use crate::{
     inspect::names::{readable, short, untagged},
-    results::{Cause, CauseKind, Cell, Diagnostic, Results, Status},
+    results::{Cause, CauseKind, Cell, Diagnostic, Remedy, Results, Status},
     toolchain::Arch,
 };
 
@@ -170,7 +170,8 @@ pub fn evident(results: &Results, group: &Group) -> Option<Cause> {
                 quoted(diagnostic.message.split(". ").next()?.trim_start_matches("#error "))
             ),
         )
-        .fix(format!("Build with -std={standard}.")),
+        .fix(format!("Build with -std={standard}."))
+        .cured_by(&[format!("-std={standard}")]),
         Symptom::Deprecated(name) => {
             let by = if matches!(group.good(results), Some((_, Some(Axis::Compiler | Axis::Std)))) {
                 format!("With {}", group.good(results)?.1?.value(bad))
@@ -184,8 +185,13 @@ pub fn evident(results: &Results, group: &Group) -> Option<Cause> {
             };
             let advice = advice(diagnostic).map(|advice| format!("Its header says: {advice}."));
             let fatal = if diagnostic.error { ", and -Werror makes that an error" } else { "" };
-            Cause::new(CauseKind::Deprecated, format!("{by} {what}{fatal}."))
-                .fix(advice.unwrap_or_else(|| "Move off it before a later release removes it.".into()))
+            let successor = self::advice(diagnostic).and_then(|advice| crate::probe::api::successor(&advice));
+            Cause {
+                subject: Some(name.clone()).filter(|name| !name.contains(' ')),
+                remedy: Remedy { successor, ..Remedy::default() },
+                ..Cause::new(CauseKind::Deprecated, format!("{by} {what}{fatal}."))
+                    .fix(advice.unwrap_or_else(|| "Move off it before a later release removes it.".into()))
+            }
         }
         _ => return None,
     })

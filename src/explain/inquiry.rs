@@ -59,7 +59,12 @@ pub async fn cause(results: &Results, group: &Group, lab: &Lab<'_>, layers: &[Rc
         |known: &Cause| known.kind == cause.kind && known.fix != cause.fix && cause.kind != CauseKind::ApiRemoved;
     if let Some(known) = inquiry.migration().filter(|known| advises(&known.cause)) {
         let stopgap = cause.fix.filter(|_| cause.proven).map(|fix| format!(" {fix}")).unwrap_or_default();
+        cause.remedy.lasting.clone_from(&known.cause.fix);
         cause.fix = known.cause.fix.map(|advice| advice + &stopgap);
+    }
+    // For a name that is gone, the compiler's "did you mean" is some other name that looks like it.
+    if cause.kind == CauseKind::CompilerStricter {
+        cause.remedy.hints = inquiry.hints().await.unwrap_or_default();
     }
     let replayed = inquiry.replayed.get() && !cause.proven;
     Ok(Cause { experiments: inquiry.tried.take(), written_at: inquiry.written_at(), replayed, ..cause })
@@ -299,7 +304,8 @@ impl Inquiry<'_> {
                 return Some(proven(
                     Cause::new(kind, summary)
                         .about(difference.subject)
-                        .fix(format!("{flag} restores the old default.")),
+                        .fix(format!("{flag} restores the old default."))
+                        .cured_by(&[flag]),
                 ));
             }
         }
@@ -349,7 +355,11 @@ impl Inquiry<'_> {
         } else {
             known.cause.fix.clone()
         };
-        (cured || !known.only_if_proven).then_some(Cause { proven: cured, fix, ..known.cause })
+        (cured || !known.only_if_proven).then_some(Cause { proven: cured, fix, ..known.cause }.cured_by(if cured {
+            known.flags
+        } else {
+            &[]
+        }))
     }
 
     /// Another standard can cure a front-end bug by chance, so it counts only where the code has built nowhere, or
@@ -383,7 +393,9 @@ impl Inquiry<'_> {
                     self.consequence()
                 );
                 return Some(proven(
-                    Cause::new(CauseKind::Dialect, summary).fix(format!("Build with -std={standard}.")),
+                    Cause::new(CauseKind::Dialect, summary)
+                        .fix(format!("Build with -std={standard}."))
+                        .cured_by(&[format!("-std={standard}")]),
                 ));
             }
         }

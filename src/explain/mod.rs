@@ -116,8 +116,8 @@ async fn look_behind<'a>(results: &mut Results, lab: &Lab<'a>) -> HashMap<String
 }
 
 /// Looks names up in the toolchains' headers, disassembles what differs, and with `experiment` replays calls.
-/// `out` is the folder that holds the cells' `code`.
-pub async fn investigate(results: &mut Results, lab: &Lab<'_>, out: &Path, experiment: bool) {
+/// `out` is the folder that holds the cells' `code`; without it only the breaks are looked into.
+pub async fn investigate(results: &mut Results, lab: &Lab<'_>, out: Option<&Path>, experiment: bool) {
     results.changes.clear();
     results.gaps.clear();
     interpret(results);
@@ -130,8 +130,10 @@ pub async fn investigate(results: &mut Results, lab: &Lab<'_>, out: &Path, exper
     };
     let (causes, (undone, gaps), listings) = futures::join!(
         lab.all("explaining breaks", groups.iter().map(cause)),
-        async { if experiment { experiments::undo_changes(seen, lab).await } else { Default::default() } },
-        disassemble::compare(seen, lab, out),
+        async {
+            if experiment && out.is_some() { experiments::undo_changes(seen, lab).await } else { Default::default() }
+        },
+        async { Some(disassemble::compare(seen, lab, out?).await) },
     );
     results.gaps.extend(gaps);
     if !experiment {
@@ -148,7 +150,9 @@ pub async fn investigate(results: &mut Results, lab: &Lab<'_>, out: &Path, exper
     };
     let causes = Vec::from_iter(groups.iter().zip(causes).map(or_guess));
     groups::assign(results, &groups, &causes, true);
-    listings.apply(results);
+    if let Some(listings) = listings {
+        listings.apply(results);
+    }
     for (index, flag) in undone {
         let change = &mut results.changes[index];
         change.summary = format!("{}; rebuilt with {flag}, it is as before.", change.summary.trim_end_matches('.'));

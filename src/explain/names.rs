@@ -17,7 +17,7 @@ use crate::{
             history::{self, Step},
         },
     },
-    results::{Cause, CauseKind, Diagnostic},
+    results::{Cause, CauseKind, Diagnostic, Remedy},
     toolchain::Toolkit,
 };
 use std::rc::Rc;
@@ -114,6 +114,8 @@ impl Inquiry<'_> {
             .unwrap_or_default();
         self.note(format!("Looked {what} up in the headers of CUDA {}.", listed(good.into_iter().chain([bad]))));
         let header = fate.header.as_deref().unwrap_or_default();
+        let successor = fate.advice.as_deref().and_then(crate::probe::api::successor);
+        let release = fate.release.or(good.filter(|_| fate.too_new));
         let cause = if fate.too_new {
             let release = fate.release.or(good).unwrap_or(bad);
             let comes = if fate.release.is_some() {
@@ -136,7 +138,7 @@ impl Inquiry<'_> {
             };
             Cause::new(CauseKind::ApiRemoved, format!("{what} is gone from CUDA {release}{had}.")).fix(fix)
         };
-        cause.about(fate.name)
+        Cause { remedy: Remedy { successor, release, ..Remedy::default() }, ..cause.about(fate.name) }
     }
 
     /// What is advised in place of the names of a lost header that the failing file uses.

@@ -12,7 +12,7 @@ use crate::{
     engine::Input,
     files,
     inspect::names::short,
-    results::{Cause, CauseKind},
+    results::{Cause, CauseKind, Hint, Location, Remedy},
     toolchain::libraries,
 };
 use regex::Regex;
@@ -67,7 +67,10 @@ impl Inquiry<'_> {
         let change = Steering { libraries: vec![flag.clone()], ..Steering::default() };
         let cured = matches!(self.rebuild(&change, &format!("with {flag}")).await, Effect::Cured);
         let summary = format!("{}, the link needs {flag} for `{}`.", self.step(), short(name));
-        let cause = Cause::new(CauseKind::LinkChanged, summary).fix(format!("Add {flag} to the link.")).about(flag);
+        let cause = Cause::new(CauseKind::LinkChanged, summary)
+            .fix(format!("Add {flag} to the link."))
+            .about(&flag)
+            .cured_by(&[flag]);
         (cured && self.group.good(self.results).is_some()).then(|| proven(cause))
     }
 
@@ -182,14 +185,15 @@ impl Inquiry<'_> {
             self.step(),
             quoted(&self.diagnostic.message)
         );
-        let fix = match axis {
-            // The project was filling a gap that the toolkit now fills.
-            Some(Axis::Toolkit) if ["operator", "atomic", "__"].iter().any(|start| name.starts_with(start)) => {
-                format!("Leave out the project's own under {}.", self.guard("cuda_runtime.h", self.bad.toolkit))
-            }
-            _ => format!("Rename the project's `{name}`, or put it in a namespace and write that at each use."),
+        // The project was filling a gap that the toolkit now fills.
+        let is_fallback = ["operator", "atomic", "__"].iter().any(|start| name.starts_with(start));
+        let release = (axis == Some(Axis::Toolkit) && is_fallback).then_some(self.bad.toolkit.series());
+        let fix = match release {
+            Some(release) => format!("Leave out the project's own under {}.", self.guard("cuda_runtime.h", release)),
+            None => format!("Rename the project's `{name}`, or put it in a namespace and write that at each use."),
         };
-        Some(Cause::new(CauseKind::NameClash, summary).fix(fix).about(name))
+        let cause = Cause::new(CauseKind::NameClash, summary).fix(fix).about(name);
+        Some(Cause { remedy: Remedy { release, ..Remedy::default() }, ..cause })
     }
 
     /// The host compiler names the check that it now makes an error of.
@@ -243,8 +247,7 @@ impl Inquiry<'_> {
                     .fix("Mend the code at that line: the host compiler alone rejects it too."),
             )
         };
-        let shape = call.shape();
-        if !shape.compiles_cuda(call) {
+        if !call.shape().compiles_cuda(call) {
             return stricter();
         }
         let snapshot = self.replay.config.snapshot;
@@ -253,13 +256,7 @@ impl Inquiry<'_> {
         if ["__CUDA_ARCH__", "__CUDACC", "__NVCC__"].iter().any(|name| text.contains(name)) {
             return None;
         }
-        let home = &self.replay.config.toolchain.provision.cuda_home;
-        let mut arguments = flags::for_host(&call.arguments, true);
-        arguments.extend(["include", "include/cccl"].map(|folder| format!("-I{home}/{folder}")));
-        let fixed = "-include cuda_runtime.h -include device_launch_parameters.h -w -fsyntax-only -x c++";
-        arguments.extend(fixed.split(' ').chain(shape.source(call)).map(str::to_owned));
-        let mut errors =
-            self.replay.ask(Call { tool: Tool::Cxx, arguments, ..call.clone() }, &[]).await.ok()?.diagnostics;
+        let mut errors = self.host_alone(call, "-w").await?.diagnostics;
         snapshot.quote_code(&mut errors);
         if errors.iter().any(|it| it.at == diagnostic.at) {
             self.note(format!("Gave the file to {} alone: it rejects that line too.", self.bad.compiler));
@@ -282,6 +279,39 @@ impl Inquiry<'_> {
             Cause::new(CauseKind::ToolkitBug, summary)
                 .fix("Write that construct in another way, or move it into a .cpp file; and report it to NVIDIA.")
         })
+    }
+
+    /// Has the host compiler check the file of `call`, with one more flag.
+    async fn host_alone(&self, call: &Call, flag: &str) -> Option<Completed> {
+        let (shape, home) = (call.shape(), &self.replay.config.toolchain.provision.cuda_home);
+        let mut alone = call.redirected(format!("{WORK}/parts/{:016x}.o", fastrand::u64(..)));
+        if shape.compiles_cuda(call) {
+            let mut arguments = flags::for_host(&call.arguments, true);
+            arguments.extend(["include", "include/cccl"].map(|folder| format!("-I{home}/{folder}")));
+            let fixed = "-include cuda_runtime.h -include device_launch_parameters.h -fsyntax-only -x c++";
+            arguments.extend(fixed.split(' ').chain(shape.source(call)).map(str::to_owned));
+            alone = Call { tool: Tool::Cxx, arguments, ..call.clone() };
+        }
+        alone.arguments.push(flag.to_owned());
+        self.replay.ask(alone, &[]).await.ok()
+    }
+
+    /// The edits that the host compiler proposes on the lines of this break.
+    pub async fn hints(&self) -> Option<Vec<Hint>> {
+        static HINT: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"(?m)^fix-it:"(.*)":\{([0-9]+):([0-9]+)-([0-9]+):([0-9]+)\}:(".*")$"#).unwrap()
+        });
+        let (call, snapshot) = (&self.call?.call, self.replay.config.snapshot);
+        let log = self.host_alone(call, "-fdiagnostics-parseable-fixits").await?.log;
+        let hint = |found: regex::Captures| {
+            let [file, line, start, last, end, text] = found.extract().1;
+            let at = Location { file: snapshot.own_from_anywhere(file)?, line: line.parse().ok()? };
+            let is_here = line == last && self.group.diagnostics().iter().any(|it| it.user.as_ref() == Some(&at));
+            let column = |text: &str| text.parse::<usize>().ok()?.checked_sub(1);
+            Some(Hint { at, bytes: column(start)?..column(end)?, text: serde_json::from_str(text).ok()? })
+                .filter(|_| is_here)
+        };
+        Some(HINT.captures_iter(&log).filter_map(hint).collect())
     }
 
     /// Raised in the toolkit's own header, about nothing of the user's.

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     group::grouped,
-    results::{Cause, CauseKind, Cell, Location, Results, RunStatus, Status},
+    results::{Cause, CauseKind, Cell, Location, Mend, Results, RunStatus, Status},
 };
 use serde::Serialize;
 use std::collections::{BTreeSet, HashMap};
@@ -32,6 +32,8 @@ pub struct Finding<'a> {
     /// The id of one of its cells.
     pub example: Option<&'a str>,
     pub nearest_pass: Option<String>,
+    /// What the patch does about it.
+    pub mends: Vec<&'a Mend>,
     #[serde(skip)]
     pub status: &'a Status,
 }
@@ -66,6 +68,12 @@ pub fn findings(results: &Results) -> Vec<Finding<'_>> {
             expected,
             example: cells.first().map(|cell| cell.id.as_str()),
             nearest_pass: finding.cause.nearest_pass.as_ref().map(ToString::to_string),
+            mends: results
+                .patch
+                .iter()
+                .flat_map(|patch| &patch.mends)
+                .filter(|mend| mend.cause == finding.cause.summary)
+                .collect(),
             status: &finding.status,
         });
     }
@@ -81,7 +89,7 @@ pub fn proof(cause: &Cause) -> Option<&'static str> {
     }
 }
 
-fn places(finding: &crate::results::Finding) -> Option<String> {
+pub fn places(finding: &crate::results::Finding) -> Option<String> {
     const MOST: usize = 8;
     let places = match (&finding.places[..], &finding.cause.location) {
         ([], Some(location)) => location.to_string(),

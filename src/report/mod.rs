@@ -11,6 +11,7 @@ mod findings;
 mod grid;
 mod history;
 mod mark;
+mod patch;
 mod performance;
 mod provenance;
 mod scope;

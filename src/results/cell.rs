@@ -296,6 +296,43 @@ pub struct Cause {
     /// The distros of `nearest_pass` and of this cell, where they differ and that is no axis.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub distro_step: Option<[String; 2]>,
+    #[serde(default, skip_serializing_if = "Remedy::is_empty")]
+    pub remedy: Remedy,
+}
+
+/// What a cause's `fix` says, as data.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Remedy {
+    /// Flags that cure it, and silence nothing.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub flags: Vec<String>,
+    /// What to do in place of `flags`, where they only restore what was.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lasting: Option<String>,
+    /// The name that the headers advise in place of the subject.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub successor: Option<String>,
+    /// The release from which a version guard is to hold.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub release: Option<Toolkit>,
+    /// The host compiler's own edits.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hints: Vec<Hint>,
+}
+
+impl Remedy {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hint {
+    pub at: Location,
+    /// Of that line, from 0.
+    pub bytes: std::ops::Range<usize>,
+    pub text: String,
 }
 
 impl Cause {
@@ -315,7 +352,13 @@ impl Cause {
             nearest_pass: None,
             written_at: vec![],
             distro_step: None,
+            remedy: Remedy::default(),
         }
+    }
+
+    pub fn cured_by(mut self, flags: &[String]) -> Self {
+        self.remedy.flags = flags.to_vec();
+        self
     }
 
     pub fn about(self, subject: impl ToString) -> Self {

@@ -33,12 +33,14 @@ mod cell;
 mod change;
 pub mod merge;
 mod observed;
+mod patch;
 mod timing;
 mod toolchain;
 
 pub use cell::*;
 pub use change::*;
 pub use observed::*;
+pub use patch::*;
 pub use timing::*;
 pub use toolchain::*;
 
@@ -64,6 +66,9 @@ pub struct Results {
     pub findings: Vec<Finding>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub deprecations: Vec<Deprecation>,
+    /// From `matrix fix`. All else is of the project without it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub patch: Option<Patch>,
     /// Most important first.
     pub changes: Vec<Change>,
     /// Pairs of kernel hashes that differ only in encoding: their normalised SASS was found equal.

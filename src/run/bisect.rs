@@ -148,7 +148,7 @@ impl Line<'_> {
         let (good, bad) = search(good, bad, async |index| self.verdict(index).await).await?;
         let (last_good, first_bad) = (good.map(|good| self.releases[good]), self.releases[bad]);
         self.tried.cells.retain(|cell| Some(cell.toolkit) == last_good || cell.toolkit == first_bad);
-        explain::investigate(&mut self.tried, self.lab, self.host.store.root(), true).await;
+        explain::investigate(&mut self.tried, self.lab, Some(self.host.store.root()), true).await;
         let broken = self.tried.cells.iter().find(|cell| cell.toolkit == first_bad).expect("it was tried");
         let skipped = self.releases[good.map_or(0, |good| good + 1)..bad].to_vec();
         Ok(Some(Bisection { cell: broken.id.clone(), last_good, first_bad, skipped, cause: broken.cause.clone() }))

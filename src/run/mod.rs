@@ -3,11 +3,13 @@
 pub mod bisect;
 mod cells;
 mod host;
+mod mend;
 mod programs;
 mod source;
 
 use cells::Building;
 pub use host::{EngineChoice, Fetching, Host, HostOptions, Wanted};
+pub use mend::mend;
 pub use programs::{NO_GPU, choose_gpus};
 
 use crate::{
@@ -43,6 +45,7 @@ pub struct Spent {
 
 pub type Events = Rc<dyn Fn(Event)>;
 
+#[derive(Clone)]
 pub struct Options {
     pub scope: Scope,
     pub shard: Option<Shard>,
@@ -56,6 +59,16 @@ pub struct Options {
     pub explain: bool,
     /// As `--gpu` names them; empty for all.
     pub gpus: Vec<String>,
+    /// Only the verdicts are wanted, and nothing is looked into.
+    pub trial: bool,
+}
+
+impl Options {
+    /// What a command does unless it is told otherwise.
+    pub fn new(scope: Scope, out: PathBuf) -> Self {
+        let (shard, bundle, for_gpu, gpus) = Default::default();
+        Self { scope, out, shard, bundle, for_gpu, gpus, use_cache: true, batch: true, explain: true, trial: false }
+    }
 }
 
 /// The whole job. When `stop` completes, the cells that are finished are given back as an interrupted run.
@@ -116,7 +129,9 @@ pub async fn run(
         }
         (results.cells, results.toolchains) = (cells.take(), toolchains.take());
         let ran = elapsed();
-        explain::investigate(&mut results, &Lab { snapshots, builds }, &options.out, options.explain).await;
+        if !options.trial {
+            explain::investigate(&mut results, &Lab { snapshots, builds }, Some(&options.out), options.explain).await;
+        }
         let (running, explaining, compiled) =
             (ran - building, elapsed() - ran, [compiled, builds.cache.compiled.get() - compiled]);
         spent = Some(Spent { toolchains: ready, building, running, explaining, compiled, cached });

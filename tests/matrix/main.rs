@@ -9,6 +9,7 @@ mod docker_faults;
 mod ecosystems;
 mod explanations;
 mod faults;
+mod fix;
 mod gpu;
 mod gpu_requests;
 mod inputs;

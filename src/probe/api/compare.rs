@@ -1,7 +1,9 @@
 //! What became of each public name between two toolkits.
 
 use super::{Entry, Index, Kind, Section};
+use regex::Regex;
 use serde::Serialize;
+use std::sync::LazyLock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -21,6 +23,16 @@ pub struct ApiChange {
     pub now: Option<String>,
     /// The header's own, from its deprecation.
     pub advice: Option<String>,
+    /// The name or header that `advice` points to.
+    pub successor: Option<String>,
+}
+
+/// Of a deprecation's text: a name that is qualified, or that could be no plain word.
+pub fn successor(advice: &str) -> Option<String> {
+    static NAMED: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\b(?:[Uu]se|by|to) (?:the )?`?(?:::)?((?:\w+::)+\w+|[a-z]+[A-Z_]\w+|<[\w/.]+>)").unwrap()
+    });
+    Some(NAMED.captures(advice)?[1].to_owned())
 }
 
 impl Entry {
@@ -69,6 +81,7 @@ pub fn changes(old: &Index, new: &Index) -> Vec<ApiChange> {
             was: None,
             now: None,
             advice: entry.advice(),
+            successor: entry.advice().as_deref().and_then(successor),
         };
         let Some(after) = new.get(name) else {
             let class = name.rsplit_once("::").filter(|_| before.kind == Kind::Member);

@@ -6,7 +6,7 @@ mod declare;
 pub mod history;
 mod split;
 
-pub use compare::{ApiChange, How, added, changes};
+pub use compare::{ApiChange, How, added, changes, successor};
 
 use super::{ProbedToolchain, Task, Toolchains};
 use crate::{

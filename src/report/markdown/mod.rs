@@ -25,6 +25,7 @@ pub fn markdown(results: &Results) -> String {
 pub fn sections(results: &Results, diff_bytes: usize) -> Vec<String> {
     let sections = [
         opening(results),
+        titled("The patch", patch(results, diff_bytes)),
         grid(results),
         titled("Findings", findings(results)),
         titled("What may be hidden", bullets(super::ahead::peeling(results))),
@@ -63,6 +64,25 @@ fn opening(results: &Results) -> String {
     out += &bullets(&results.outcome.reasons);
     out += &bullets(results.outcome.notes.iter().map(|note| format!("Note: {note}")));
     format!("{}\n", out.trim_end())
+}
+
+fn patch(results: &Results, mut diff_bytes: usize) -> String {
+    let Some(patch) = super::patch::told(results) else { return String::new() };
+    let mut out = format!("{}\n\n", patch.headline);
+    for mend in patch.mends {
+        let stopgap =
+            mend.stopgap.as_ref().map(|lasting| format!(" **This is a stopgap.** The lasting fix: {}", prose(lasting)));
+        out += &format!("**Mended:** {} {}{}\n\n", prose(&mend.cause), prose(&mend.title), stopgap.unwrap_or_default());
+        if let Some(room) = diff_bytes.checked_sub(mend.diff.len()) {
+            (diff_bytes, out) = (room, format!("{out}{}\n\n", fenced("diff", &mend.diff).trim_end()));
+        }
+    }
+    for left in &patch.left {
+        let details = left.places.iter().map(|it| format!("At {it}")).chain(left.advice.map(String::from));
+        let tried = left.tried.iter().map(|it| format!("Tried: {it}"));
+        out += &format!("**Left:** {}\n\n{}\n", prose(left.summary), bullets(details.chain(tried)));
+    }
+    out + &bullets(patch.troubles.iter().cloned().chain(patch.tried.iter().map(|it| format!("Tried: {it}"))))
 }
 
 fn grid(results: &Results) -> String {

@@ -7,6 +7,7 @@ use super::{
     ahead, answer, changes, costs,
     findings::{self, Finding, Remark},
     grid::Grid,
+    patch,
     performance::{self, Performance},
     provenance,
     text::{count, sentence},
@@ -30,6 +31,10 @@ pub fn terminal(results: &Results, width: usize) -> String {
     for caveat in answer::caveats(results) {
         screen.say("NOTE: ", &caveat);
     }
+    if let Some(patch) = patch::told(results) {
+        show_patch(&mut screen, &patch);
+        return screen.finish();
+    }
     show_answers(&mut screen, results);
     show_findings(&mut screen, results);
     let costs = costs::costs(results);
@@ -50,6 +55,32 @@ pub fn terminal(results: &Results, width: usize) -> String {
     screen.list(&results.outcome.reasons, MOST, "reason", |screen, reason| screen.say("  - ", reason));
     screen.list(&results.outcome.notes, MOST, "note", |screen, note| screen.say("  note: ", note));
     screen.finish()
+}
+
+fn show_patch(screen: &mut Screen, patch: &patch::Told) {
+    if !patch.mends.is_empty() {
+        screen.heading("Mended");
+    }
+    screen.list(patch.mends, MOST_ROWS, "edit", |screen, mend| {
+        screen.say("  ", &sentence(&mend.cause));
+        screen.say("      edit: ", &mend.title);
+        mend.stopgap
+            .iter()
+            .for_each(|lasting| screen.say("      ", &format!("This is a stopgap. The lasting fix: {lasting}")));
+        screen.say("      in:   ", &patch::files(mend));
+    });
+    if !patch.left.is_empty() || !patch.troubles.is_empty() {
+        screen.heading("Left");
+    }
+    screen.list(&patch.left, MOST_FINDINGS, "finding", |screen, left| {
+        screen.say("  ", &sentence(left.summary));
+        left.places.iter().for_each(|places| screen.say("      at:    ", places));
+        left.advice.iter().for_each(|advice| screen.say("      fix:   ", advice));
+        left.tried.iter().for_each(|tried| screen.say("      tried: ", tried));
+    });
+    screen.list(patch.troubles, MOST, "reason", |screen, trouble| screen.say("  ", trouble));
+    screen.list(&patch.tried, MOST, "edit", |screen, tried| screen.say("  tried: ", tried));
+    screen.heading(&patch.headline);
 }
 
 fn show_answers(screen: &mut Screen, results: &Results) {

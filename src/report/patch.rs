@@ -1,0 +1,60 @@
+//! What a patch mends, what was tried in vain, and what is left.
+
+use super::text::{count, list};
+use crate::results::{Dropped, Finding, Mend, Patch, Results};
+use serde::Serialize;
+
+#[derive(Serialize)]
+pub struct Told<'a> {
+    pub headline: String,
+    pub mends: &'a [Mend],
+    pub left: Vec<Left<'a>>,
+    /// The dropped edits for breaks that are not among those left.
+    pub tried: Vec<String>,
+    pub troubles: &'a [String],
+}
+
+#[derive(Serialize)]
+pub struct Left<'a> {
+    pub summary: &'a str,
+    pub places: Option<String>,
+    pub advice: Option<&'a str>,
+    pub tried: Vec<String>,
+}
+
+pub fn told(results: &Results) -> Option<Told<'_>> {
+    let patch = results.patch.as_ref()?;
+    let tried = |it: &Dropped| format!("{} Not kept: {}.", it.title, it.why.trim_end_matches('.'));
+    let is_for = |dropped: &Dropped, finding: &Finding| dropped.cause == finding.cause.summary;
+    let left = patch.left.iter().map(|finding| Left {
+        summary: &finding.cause.summary,
+        places: super::findings::places(finding),
+        advice: finding.cause.fix.as_deref(),
+        tried: patch.dropped.iter().filter(|it| is_for(it, finding)).map(tried).collect(),
+    });
+    Some(Told {
+        headline: headline(results, patch),
+        mends: &patch.mends,
+        left: left.collect(),
+        tried: patch.dropped.iter().filter(|it| !patch.left.iter().any(|left| is_for(it, left))).map(tried).collect(),
+        troubles: &patch.troubles,
+    })
+}
+
+fn headline(results: &Results, patch: &Patch) -> String {
+    let (all, before) = (results.cells.len(), results.cells.iter().filter(|cell| cell.status.built()).count());
+    if patch.files.is_empty() {
+        let what = if patch.exit_code == 0 { "There is nothing to mend" } else { "Nothing could be mended" };
+        return format!("{what}: {before} of {} built.", count(all, "cell"));
+    }
+    let tests = match patch.tested {
+        0 => "No test was run".to_owned(),
+        tested => format!("The tests of {} passed", count(tested, "cell")),
+    };
+    let (files, cells) = (count(patch.files.len(), "file"), count(all, "cell"));
+    format!("The patch changes {files}. With it {} of {cells} built, and without it {before}. {tests}.", patch.building)
+}
+
+pub fn files(mend: &Mend) -> String {
+    list(&mend.files, 8)
+}

@@ -1,0 +1,93 @@
+//! Builds the matrix with each round of edits, until every cell builds or nothing more can be done.
+
+use super::{Host, Options};
+use crate::{
+    build::{Builds, Snapshots},
+    explain::{self, Lab},
+    fix::Mender,
+    gate::exit,
+    results::{Cell, Patch, Results, RunStatus, Status},
+    spec::Spec,
+    text,
+};
+use anyhow::Result;
+use std::collections::BTreeMap;
+
+/// Each builds what its edits touch, in every cell.
+const MOST_ROUNDS: usize = 60;
+
+/// `first` are the results of `snapshots` as they are.
+pub async fn mend<'a>(
+    host: &Host,
+    snapshots: &'a Snapshots,
+    options: &Options,
+    first: &Results,
+) -> Result<(Mender<'a>, Patch)> {
+    let (mut mender, mut results, logs) = (Mender::new(snapshots), first.clone(), host.store.scratch()?);
+    let options = Options { out: logs.path().to_owned(), trial: true, ..options.clone() };
+    for number in 1..=MOST_ROUNDS {
+        let Some(round) = mender.propose(&results) else { break };
+        host.notify.note(format!("round {number}, edits to try: {}", round.size()));
+        let spec = edited_spec(&snapshots.spec, mender.draft.matrix_file(), &round.texts)?;
+        let edited = snapshots.edited(spec, &round.texts, &host.store)?;
+        let (mut after, _) = Box::pin(super::run(host, &edited, &options, std::future::pending())).await?;
+        if mender.judge(round, &results, &after)? {
+            let builds = &Builds::new(host.toolchains.clone(), options.use_cache);
+            // Only the failures are worth replays.
+            after
+                .cells
+                .iter_mut()
+                .filter(|cell| cell.status == Status::Warn)
+                .for_each(|cell| cell.status = Status::Pass);
+            explain::investigate(&mut after, &Lab { snapshots: &edited, builds }, None, true).await;
+            results = after;
+        }
+    }
+    let patch = summary(&mender, &results);
+    Ok((mender, patch))
+}
+
+/// Of an edited matrix file only the targets' flags are taken. A benchmark runs once, to check its answer.
+fn edited_spec(spec: &Spec, file: Option<&str>, texts: &BTreeMap<String, String>) -> Result<Spec> {
+    let mut spec = spec.clone();
+    (spec.timing.rounds, spec.timing.max_rounds) = (0, 0);
+    if let Some((file, new)) = file.and_then(|file| texts.get_key_value(file)) {
+        let edited = Spec::parse(&spec.folder.join(file), &encoding_rs::UTF_8.decode(&text::encode(new)).0)?;
+        spec.targets.iter_mut().zip(edited.targets).for_each(|(target, edited)| target.flags = edited.flags);
+    }
+    Ok(spec)
+}
+
+fn summary(mender: &Mender, results: &Results) -> Patch {
+    let ran = |cell: &Cell, wanted: &[RunStatus]| cell.run.as_ref().is_some_and(|run| wanted.contains(&run.status));
+    let open = || results.cells.iter().filter(|cell| cell.excuse().is_none());
+    let is_wrong =
+        |cell: &Cell| cell.status == Status::Mismatch || ran(cell, &[RunStatus::WrongAnswer, RunStatus::Crashed]);
+    let is_unknown = |cell: &Cell| [Status::Error, Status::Unavailable].contains(&cell.status);
+    let trouble = |cell: &Cell| {
+        let reason = cell.reason.as_ref().or(cell.run.as_ref().and_then(|run| run.reason.as_ref()));
+        format!("{}: {}", cell.id, reason.map_or("it does not work.", String::as_str))
+    };
+    let left = results
+        .findings
+        .iter()
+        .filter(|finding| finding.status == Status::Fail && open().any(|cell| finding.cells.contains(&cell.id)));
+    let draft = &mender.draft;
+    let is_moot = |cause: &String| {
+        mender.mends.iter().any(|mend| mend.cause == *cause) && left.clone().all(|it| it.cause.summary != *cause)
+    };
+    Patch {
+        files: draft.edited().keys().map(|file| draft.path_in_project(file).to_string_lossy().into_owned()).collect(),
+        building: results.cells.iter().filter(|cell| cell.status.built()).count(),
+        tested: results.cells.iter().filter(|cell| ran(cell, &[RunStatus::Ok])).count(),
+        mends: mender.mends.clone(),
+        dropped: mender.dropped.iter().filter(|dropped| !is_moot(&dropped.cause)).cloned().collect(),
+        left: left.cloned().collect(),
+        troubles: open().filter(|cell| is_wrong(cell) || is_unknown(cell)).map(trouble).collect(),
+        exit_code: match () {
+            () if open().any(|cell| cell.status == Status::Fail || is_wrong(cell)) => exit::GATED,
+            () if open().any(is_unknown) => exit::INCOMPLETE,
+            () => exit::DONE,
+        },
+    }
+}

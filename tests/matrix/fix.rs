@@ -1,0 +1,102 @@
+//! `matrix fix`, with real toolkits.
+
+use crate::support::*;
+use std::process::Command;
+
+const FIX: &str = "fix m.toml --engine local --out out";
+const SYNC: &str = "void wait() { cudaThreadSynchronize(); }\n";
+
+fn git(project: &Project, arguments: &[&str]) {
+    let ran: Ran = Command::new("git").args(arguments).current_dir(project.path("")).output().unwrap().into();
+    ran.exits(0);
+}
+
+#[test]
+fn every_rewrites_example_is_mended() {
+    let data: toml::Table = toml::from_str(include_str!("../../src/fix/rewrites.toml")).unwrap();
+    let targets = ["old", "new"].map(|name| {
+        format!("[[target]]\nname = '{name}'\nsources = '{name}/*.cu'\nlink = false\nlibraries = ['nvtx', 'cufft']\n")
+    });
+    let matrix = "[matrix]\ntoolkits = ['12.4', '12.9', '13.0']\ncompilers = ['gcc-12']\narchs = ['sm_80']\n\
+        exclude = [{ target = 'old', toolkit = '12.9' }, { target = 'new', toolkit = '12.4' }]\n";
+    let project = Project::new(&format!("{matrix}{}", targets.concat()), &[]);
+    for (index, rewrite) in data["rewrite"].as_array().unwrap().iter().enumerate() {
+        let has_since = rewrite["way"].as_array().unwrap().iter().any(|way| way.get("since").is_some());
+        for folder in ["old", "new"].iter().take(1 + usize::from(has_since)) {
+            project.write(&format!("{folder}/{index}.cu"), rewrite["example"]["text"].as_str().unwrap());
+        }
+    }
+    project.matrix(FIX).exits(0);
+    let patch = &project.results("out")["patch"];
+    assert_eq!(patch["building"], 4);
+    mentions(&project.read("out/upgrade.patch"), "+++ b/new/");
+    assert!(list(patch, "mends").len() > 25, "{patch}");
+}
+
+#[test]
+fn a_make_project_is_mended_round_by_round_and_only_once() {
+    let make = "NVCC = nvcc\nNVCCFLAGS = -gencode arch=compute_60,code=sm_60 -gencode arch=compute_80,code=sm_80\n\
+        app: a.o b.o\n\t$(NVCC) $^ -o $@\n%.o: %.cu\n\t$(NVCC) $(NVCCFLAGS) -c $<\n";
+    let matrix = "[matrix]\ntoolkits = ['12.9', '13.0']\ncompilers = ['gcc-12']\narchs = ['project']\n[[target]]\nname = 'app'\ndir = '..'\ncommand = 'make'\n";
+    let kernel = "template <class T> __global__ void fill(T *v)";
+    let files = [
+        ("ci/m.toml", matrix),
+        ("Makefile", make),
+        ("rate.h", "inline int rate(const cudaDeviceProp &p) { return p.clockRate; }\r\n"),
+        ("a.cu", &format!("#include \"rate.h\"\n{kernel};\nint main() {{ fill<int><<<1, 1>>>(0); }}\n")),
+        ("b.cu", &format!("{kernel} {{ *v = 1; }}\ntemplate __global__ void fill(int *);\n{SYNC}")),
+    ];
+    let project = Project::new("", &files);
+    git(&project, &["init", "--quiet"]);
+    mentions(&project.matrix("run ci/m.toml --engine local --out out").exits(1).stderr, "`matrix fix ci/m.toml`");
+    let ran = project.matrix("fix ci/m.toml --engine local --out out").exits(0);
+    mentions(&ran.stdout, "This is a stopgap. The lasting fix: Launch it from the file that defines it");
+    mentions(&ran.stdout, "With it 2 of 2 cells built, and without it 1.");
+    mentions(&project.read("out/report.html"), "<ins>+void wait() { cudaDeviceSynchronize(); }</ins>");
+    assert!(files.iter().all(|(name, text)| project.read(name) == *text));
+
+    git(&project, &["apply", "out/upgrade.patch"]);
+    assert!(project.read("rate.h").starts_with("#include \"cuda_compat.h\"\r\n"));
+    mentions(&project.matrix("fix ci/m.toml --engine local --out out --apply").exits(0).stdout, "nothing to mend");
+    assert_eq!(project.read("out/upgrade.patch"), "");
+    let results = project.results("out");
+    assert_eq!(column(&results, "/build/observed/archs")[0], serde_json::json!(["sm_60", "sm_80"]));
+}
+
+#[test]
+fn an_edit_that_fails_a_test_is_dropped_and_the_rest_is_kept() {
+    let target = "[[target]]\nname = 'k'\nsources = ['k.cu', 'wait.cu', 'vendor/v.cu']\ntest = '{program}'\n";
+    // The new #include line moves what follows.
+    let main = "#include <cub/thread/thread_operators.cuh>\nint main() { return cub::Sum()(__LINE__, -2); }\n";
+    let files = [("k.cu", main), ("wait.cu", SYNC), ("vendor/v.cu", "void leave() { cudaThreadExit(); }\n")];
+    let project = Project::new(&format!("{TWO_TOOLKITS}{target}"), &files);
+    let ran = project.matrix(&format!("{FIX} --gpu any --apply")).exits(1);
+    let said = ran.stdout.split_whitespace().collect::<Vec<_>>().join(" ");
+    mentions(&said, "Not kept: the test of CUDA 12.9, gcc-12, sm_80 then no longer passes.");
+    mentions(&said, "vendor/v.cu is vendored");
+    assert_eq!(files.map(|(name, text)| project.read(name) == text), [true, false, true]);
+    assert_eq!(list(&project.results("out")["patch"], "left").len(), 2);
+}
+
+#[test]
+fn apply_edits_nothing_if_a_file_changed_meanwhile() {
+    let project = Project::new("", &[("a.cu", SYNC), ("b.cu", SYNC)]);
+    let touch = shlex::try_quote(project.path("b.cu").to_str().unwrap()).unwrap().into_owned();
+    let target = format!("[[target]]\nname = 'k'\ncommand = \"echo >>{touch}; nvcc -arch={{arch}} -c a.cu b.cu\"\n");
+    project.write("m.toml", &format!("{ONE_CELL}{target}"));
+    mentions(&project.matrix(&format!("{FIX} --apply")).exits(2).stderr, "b.cu has changed since the run began");
+    assert_eq!(project.read("a.cu"), SYNC);
+    mentions(&project.read("out/upgrade.patch"), "+++ b/a.cu");
+}
+
+#[test]
+fn the_host_compilers_hint_is_taken_and_a_targets_flags_are_edited() {
+    let matrix = "[matrix]\ntoolkits = ['13.0']\ncompilers = ['gcc-14', 'gcc-15']\narchs = ['sm_80']\n";
+    let typo = "template <class T> struct Pair {\n  void set_both(T) {}\n  void reset() { this->setboth(0); }\n};\n";
+    let files = [("k.cu", typo), ("cub.cu", "#include <cub/util_type.cuh>\n")];
+    let cub = "[[target]]\nname = 'cub' # c++14\nsources = 'cub.cu'\nlink = false\nflags = ['-std=c++14']\n";
+    let project = Project::new(&format!("{matrix}{COMPILE_ONLY}{cub}"), &files);
+    project.matrix(&format!("{FIX} --apply")).exits(0);
+    assert_eq!(project.read("k.cu"), typo.replace("setboth", "set_both"));
+    assert!(project.read("m.toml").ends_with(&cub.replace("=c++14", "=c++17")));
+}
