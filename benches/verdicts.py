@@ -32,8 +32,8 @@ def output(*command: str | Path) -> str:
     return done.stdout
 
 
-def compare(matrix: Path, home: Path, work: Path, targets: dict[str, list[str]]) -> list[dict[str, Any]]:
-    """Runs each target's binaries as neighbouring cells, under patch numbers of the installed toolkit."""
+def matrix_file(home: Path, work: Path, targets: dict[str, list[str]], keys: str) -> str:
+    """Has each target's binaries as neighbouring cells, under patch numbers of the installed toolkit."""
     series = output(home / "bin/nvcc", "--version").split("release ")[1].split(",")[0]
     compiler = "gcc-" + output("g++", "-dumpversion").split(".")[0].strip()
     toolkits = [f"{series}.{patch}" for patch in range(len(next(iter(targets.values()))))]
@@ -43,9 +43,13 @@ def compare(matrix: Path, home: Path, work: Path, targets: dict[str, list[str]])
     for name, binaries in targets.items():
         for toolkit, binary in zip(toolkits, binaries):
             (work / f"{name}-{toolkit}").symlink_to(work / binary)
-        lines += ["[[target]]", f"name = '{name}'", "sources = ['launcher.cpp']", "bench = { format = 'matrix' }",
+        lines += ["[[target]]", f"name = '{name}'", "sources = ['launcher.cpp']", keys,
                   f"""flags = ['-DBINARY="{work}/{name}-{{toolkit}}"']"""]
-    (work / "m.toml").write_text("\n".join(lines))
+    return "\n".join(lines)
+
+
+def compare(matrix: Path, home: Path, work: Path, targets: dict[str, list[str]]) -> list[dict[str, Any]]:
+    (work / "m.toml").write_text(matrix_file(home, work, targets, "bench = { format = 'matrix' }"))
     output(matrix, "run", work / "m.toml", "--engine", "local", "--out", work / "out")
     results = json.loads((work / "out/results.json").read_text())
     if not results["gpus"]:

@@ -3,6 +3,7 @@
 //
 //   plain  cuRAND's device API as its manual uses it
 //   tuned  the same work: Philox4x32-10, eight normals and the whole factor at every step
+#include <algorithm>
 #include <cmath>
 #include <cstdio>
 #include <vector>
@@ -167,6 +168,11 @@ static void check_pnl(const std::vector<float>& pnl) {
   matrix::expect_near("mean P&L", measured_mean, forward - kSpot, tolerance * std::sqrt(variance));
   matrix::expect_near("variance of P&L", measured_variance, variance,
                       tolerance * variance * std::sqrt(kKurtosisBound - 1));
+
+  std::vector<float> ranked = pnl;
+  const auto worst_percent = ranked.begin() + kPaths / 100;
+  std::nth_element(ranked.begin(), worst_percent, ranked.end());
+  std::printf("value at risk %.9g\nmean P&L %.17g\n", -*worst_percent, measured_mean);
 }
 
 int main() {

@@ -174,6 +174,7 @@ static void check_paths(const float* prices) {
     expect("variance", measured.square - squared_mean, variance, variance * variance * (kurtosis - 1));
     expect("correlation of neighbouring paths", (measured.neighbour_product - squared_mean) / variance, 0, 1);
   }
+  std::printf("mean final price %.17g\n", moments[kSteps - 1].price);
 }
 
 int main() {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <cstdio>
 #include <cstring>
 #include <cub/block/block_reduce.cuh>
 #include <cub/device/device_radix_sort.cuh>
@@ -79,6 +80,7 @@ static void check_risk(const Risk& risk, std::vector<float> pnl) {
   for (int i = 0; i < kTail; ++i) sum += pnl[i];
   matrix::expect_near("value at risk", risk.value_at_risk, -pnl[kTail - 1], 0);
   matrix::expect_near("expected shortfall", risk.expected_shortfall, -sum / kTail, 1e-9);
+  std::printf("value at risk %.9g\nexpected shortfall %.17g\n", risk.value_at_risk, risk.expected_shortfall);
 }
 
 int main() {

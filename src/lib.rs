@@ -7,6 +7,7 @@ mod files;
 mod group;
 mod notice;
 mod shell;
+mod syntax;
 mod text;
 mod words;
 

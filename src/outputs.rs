@@ -48,12 +48,12 @@ pub fn is_report(path: &Path) -> bool {
     }
 }
 
-/// Whether this is a log or device code of ours: those are named by the hash of what they hold.
+/// Whether this is a log, device code or a test's output of ours: those are named by the hash of what they hold.
 pub fn is_attachment(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let hash = match name.split_once('.') {
         Some((hash, "log")) if hash.len() == 32 => files::hash_file(path).ok(),
-        Some((hash, "cubin.zst" | "ptx.zst")) if hash.len() == 32 => {
+        Some((hash, "cubin.zst" | "ptx.zst" | "zst")) if hash.len() == 32 => {
             std::fs::File::open(path).and_then(zstd::decode_all).map(files::hash).ok()
         }
         _ => None,

@@ -1,18 +1,23 @@
-//! Finds the GPU, schedules runs, compares timings.
+//! Finds the GPU, schedules runs, compares timings and results.
 
+pub mod answers;
 pub mod bundle;
+mod capture;
 pub mod compare;
+mod distance;
 pub mod gpu;
 pub mod moves;
 mod output;
+mod runner;
 mod schedule;
+pub mod trace;
 
 pub use schedule::Timer;
 
 use crate::{
     engine::Input,
     results::{Cell, Gpu, Run, RunStatus},
-    spec::Bench,
+    spec::{Bench, Compare},
 };
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -23,6 +28,8 @@ pub struct Program {
     pub cell: String,
     pub bench: Option<Bench>,
     pub test: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub compare: Option<Compare>,
     pub env: BTreeMap<String, String>,
     pub timeout_seconds: f64,
     /// The image that it runs in under Docker.

@@ -4,7 +4,7 @@ use super::compare::{comparisons, uncompared};
 use crate::{
     explain::changes::rank,
     group::grouped,
-    results::{Change, ChangeKind, Comparison, Results, Severity, Verdict},
+    results::{Cell, Change, ChangeKind, Comparison, Results, Severity, Verdict},
 };
 use std::collections::HashMap;
 
@@ -21,9 +21,12 @@ pub fn conclude(results: &mut Results) {
     let moved = |comparison: &Comparison| matches!(comparison.verdict, Verdict::Faster | Verdict::Slower);
     for comparison in comparisons.iter_mut().filter(|comparison| moved(comparison)) {
         let changed = code.get(&(&comparison.from.id, &comparison.to.id)).map_or(&[][..], Vec::as_slice);
-        let link = match comparison.identical_code {
-            true => Some("the machine code is identical, so the cause is in host code or a library".to_owned()),
-            false => suspects(changed, &comparison.benchmark),
+        let to = cells[&comparison.to.id];
+        let timed = to.run.iter().flat_map(|run| &run.benchmarks).find(|it| it.name == comparison.benchmark);
+        let link = match (comparison.identical_code, timed.and_then(|it| it.kernel.as_ref())) {
+            (true, _) => Some("the machine code is identical, so the cause is in host code or a library".to_owned()),
+            (false, Some(kernel)) => of_kernel(changed, kernel, to),
+            (false, None) => suspects(changed, &comparison.benchmark),
         };
         let step = results.distro_step(cells[&comparison.from.id], cells[&comparison.to.id]);
         let step = step.map(|[old, new]| format!("this step also changes the distro, from {old} to {new}"));
@@ -48,6 +51,7 @@ pub fn conclude(results: &mut Results) {
             touches: vec![],
             undone_by: None,
             diff: None,
+            distance: None,
         }));
     }
     rank(&mut results.changes);
@@ -88,6 +92,15 @@ fn summary(group: &[&Comparison]) -> String {
     };
     let note = note.as_ref().map(|note| format!("; {note}")).unwrap_or_default();
     format!("From {span}, `{benchmark}` is {verdict}: its time moved {}{note}.", extent(group))
+}
+
+/// That kernel's own changes. One that a shared library launches was not inspected.
+fn of_kernel(changed: &[&Change], kernel: &str, cell: &Cell) -> Option<String> {
+    let own =
+        Vec::from_iter(changed.iter().filter(|change| change.subject == kernel).map(|change| change.detail.as_str()));
+    let is_same =
+        || cell.observed()?.kernels.contains_key(kernel).then(|| "its own machine code is the same".to_owned());
+    if own.is_empty() { is_same() } else { Some(own.join("; ")) }
 }
 
 /// Which kernels a benchmark launches is not known, so none of several changes is named as the cause alone. Those to

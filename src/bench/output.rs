@@ -25,9 +25,17 @@ pub struct Measurement {
     pub ceiling: Option<String>,
     pub gpu: Option<String>,
     pub driver: Option<u32>,
+    #[serde(skip)]
+    pub kernel: Option<String>,
     status: String,
     detail: String,
     code: u32,
+}
+
+impl Measurement {
+    pub fn of_kernel(name: &str, kernel: &str, ms: f64) -> Self {
+        Self { name: name.to_owned(), kernel: Some(kernel.to_owned()), samples_ms: vec![ms], ..Self::default() }
+    }
 }
 
 /// How a run did not go well, with a sentence on it.
@@ -154,6 +162,7 @@ pub fn measurements(
     };
     let found = match format {
         BenchFormat::Matrix => protocol(log),
+        BenchFormat::Kernels => super::trace::measurements(json.unwrap_or_default())?,
         BenchFormat::Nvbench => nvbench(&document(), toolkit)?,
         BenchFormat::Google => google(&document(), toolkit)?,
         BenchFormat::Pattern { pattern, unit_ms } => by_pattern(pattern, *unit_ms, log)?,

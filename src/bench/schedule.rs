@@ -1,16 +1,15 @@
 //! Runs all toolchains of a target interleaved on one GPU, adding rounds until each comparison has its answer.
 
 use super::{
-    Program, cannot_load,
+    Program, answers, cannot_load,
     compare::{self, median},
     gpu::Watch,
-    output::{self, Failure, Measurement},
+    output::Measurement,
+    runner::{Runner, Stop},
 };
 use crate::{
-    build::PROGRAM,
-    engine::{
-        ANY_GPU, Attempt, Engine, Exit, Place, Script, Trouble, Workspace, local::SYSTEM_PATH, quiet_host, retry,
-    },
+    engine::{Engine, Place, quiet_host, retry},
+    explain::neighbours,
     files,
     notice::Notify,
     results::{Benchmark, Cell, Gpu, Run, RunStatus, TimingRule, Verdict},
@@ -19,30 +18,25 @@ use crate::{
 use futures::future::join_all;
 use std::{
     cell::RefCell,
-    collections::{BTreeMap, HashMap},
-    time::Duration,
+    collections::{BTreeMap, HashMap, HashSet},
+    path::Path,
 };
 
 pub struct Timer<'a> {
     pub engine: &'a dyn Engine,
     pub rule: TimingRule,
     pub notify: Notify,
+    /// The reports' folder, for what tests write.
+    pub out: &'a Path,
+    /// Every test runs as often as one whose results differ from a neighbour's.
+    pub thorough: bool,
 }
+
+/// How often a test runs to show what varies by itself, and how often before a difference is believed.
+const RUNS: [u32; 2] = [3, 8];
 
 /// One GPU's work by target and arch: each cell's index, the cell and its program.
 type Queue<'a> = BTreeMap<(String, Arch), Vec<(usize, Cell, &'a Program)>>;
-
-/// Why a program's rounds ended early.
-enum Stop {
-    Verdict(Failure),
-    Trouble(Trouble),
-}
-
-impl From<Failure> for Stop {
-    fn from(failure: Failure) -> Self {
-        Self::Verdict(failure)
-    }
-}
 
 impl Timer<'_> {
     /// Sets `run` on each cell that has a program, group by group, so that an interruption loses one group at most.
@@ -84,11 +78,35 @@ impl Timer<'_> {
         for (index, (cell, program)) in cells.iter_mut().zip(programs).enumerate() {
             let mut run = Run { gpu: Some(gpu.uuid.clone()), series: series.clone(), ..Run::new(RunStatus::Ok, None) };
             match self.prepare(gpu, program, cell.toolkit, &mut run).await {
-                Ok(runner) => live.extend(program.bench.is_some().then_some((index, runner))),
+                Ok(runner) => {
+                    live.extend((program.bench.is_some() || program.compare.is_some()).then_some((index, runner)))
+                }
                 Err(stop) => stop.record(&mut run, for_this_gpu, program.bench.is_some()),
             }
             cell.run = Some(Box::new(run));
         }
+        for runs in RUNS {
+            let differ = |from: &Cell, to: &Cell| {
+                let both = answers::outputs(from).zip(answers::outputs(to));
+                both.is_some_and(|(old, new)| !answers::differences(old, new, &[self.out]).is_empty())
+            };
+            let pairs = neighbours::pairs(cells).into_iter().filter(|(from, to, _)| runs > RUNS[0] && differ(from, to));
+            let suspect =
+                HashSet::<String>::from_iter(pairs.flat_map(|(from, to, _)| [from.id.clone(), to.id.clone()]));
+            for (index, runner) in live
+                .iter()
+                .filter(|(_, runner)| runs == RUNS[0] || self.thorough || suspect.contains(&runner.program.cell))
+            {
+                let toolkit = cells[*index].toolkit;
+                let Some(run) = cells[*index].run.as_mut() else { continue };
+                while run.status == RunStatus::Ok && run.outputs.as_ref().is_some_and(|outputs| outputs.runs < runs) {
+                    if let Err(stop) = runner.test(toolkit, run, self.out).await {
+                        stop.record(run, for_this_gpu, runner.program.bench.is_some());
+                    }
+                }
+            }
+        }
+        live.retain(|(_, runner)| runner.program.bench.is_some());
         for round in 1..=self.rule.max_rounds {
             // A new order each round, so that no program always follows the same other.
             fastrand::shuffle(&mut live);
@@ -125,97 +143,11 @@ impl Timer<'_> {
             retry(|| self.engine.open(&place, &name[..12], &program.inputs)).await.map_err(Stop::Trouble)?;
         run.via = workspace.via();
         let runner = Runner { workspace, program, gpu, bare: self.engine.kind() == crate::engine::Kind::Local };
-        if let Some(test) = &program.test {
-            output::check(&runner.execute(test).await.map_err(Stop::Trouble)?, toolkit, true)?;
-        }
+        runner.test(toolkit, run, self.out).await?;
         if program.bench.is_some() {
             runner.measure(toolkit).await?;
         }
         Ok(runner)
-    }
-}
-
-impl Stop {
-    fn record(self, run: &mut Run, for_this_gpu: bool, has_benchmark: bool) {
-        run.benchmarks.clear();
-        run.trouble = matches!(self, Self::Trouble(_));
-        run.load_failed = match self {
-            Self::Verdict(Failure::NoCode(_)) => for_this_gpu,
-            _ => matches!(self, Self::Verdict(Failure::Unloadable(_))),
-        };
-        run.untimed = has_benchmark && (run.trouble || run.load_failed);
-        (run.status, run.reason) = match self {
-            Self::Verdict(Failure::WrongAnswer(why)) => (RunStatus::WrongAnswer, Some(why)),
-            Self::Verdict(Failure::Crashed(why)) => (RunStatus::Crashed, Some(why)),
-            Self::Verdict(Failure::Unloadable(why) | Failure::NoCode(why) | Failure::Skipped(why)) => {
-                (RunStatus::CannotRun, Some(why))
-            }
-            Self::Trouble(trouble) => (RunStatus::NotRun, Some(trouble.to_string())),
-        };
-    }
-}
-
-struct Runner<'a> {
-    workspace: Box<dyn Workspace>,
-    program: &'a Program,
-    gpu: &'a Gpu,
-    bare: bool,
-}
-
-impl Runner<'_> {
-    async fn execute(&self, command: &str) -> Attempt<Exit> {
-        let command =
-            command.replace("{program}", &format!("./{PROGRAM}")).replace("{json}", "\"$MATRIX_WORK\"/out/bench.json");
-        let mut env = self.program.env.clone();
-        // Under Docker a variable would replace the image's.
-        let path = env.remove("PATH").map(|path| path.replace("${PATH}", "").replace("$PATH", ""));
-        let path = path.map(|path| format!("\nPATH=\"$PATH\":{}", crate::shell::quote(path.trim_matches(':'))));
-        if self.gpu.uuid != ANY_GPU {
-            env.insert("CUDA_VISIBLE_DEVICES".into(), self.gpu.uuid.clone());
-        }
-        if self.bare {
-            // Some hosts keep the driver outside the loader's own folders.
-            let driver = std::env::var("LD_LIBRARY_PATH").ok().map(|path| ("LD_LIBRARY_PATH", path));
-            for (name, ours) in driver.into_iter().chain([("PATH", SYSTEM_PATH.to_owned())]) {
-                let theirs = env.remove(name).map(|theirs| format!(":{theirs}")).unwrap_or_default();
-                env.insert(name.into(), ours + &theirs);
-            }
-        }
-        let libraries: String =
-            self.program.library_dirs.iter().map(|folder| format!(":{}", crate::shell::quote(folder))).collect();
-        // A project's own libraries are no longer where its build left them.
-        let own = r#"$(find "$MATRIX_WORK/run" -name '*.so*' -printf ':%h\n' | sort -u | tr -d '\n')"#;
-        let setup = format!(
-            "rm -f out/bench.json; mkdir -p run; cd run\n\
-             export LD_LIBRARY_PATH=\"$MATRIX_WORK/lib{own}\"{libraries}\"${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}\""
-        );
-        let timeout = Duration::try_from_secs_f64(self.program.timeout_seconds)
-            .map_err(|error| Trouble::Failed(error.to_string()))?;
-        self.workspace
-            .run(&Script { text: format!("{setup}{}\nset -e\n{command}", path.unwrap_or_default()), env, timeout })
-            .await
-    }
-
-    async fn measure(&self, toolkit: Toolkit) -> Result<Vec<Measurement>, Stop> {
-        let Some(bench) = &self.program.bench else { return Ok(vec![]) };
-        let exit = self.execute(&bench.command).await.map_err(Stop::Trouble)?;
-        output::check(&exit, toolkit, false)?;
-        let json = match bench.command.contains("{json}") {
-            true => {
-                std::fs::read_to_string(self.workspace.fetch("out").await.map_err(Stop::Trouble)?.join("bench.json"))
-                    .ok()
-            }
-            false => None,
-        };
-        let measurements = output::measurements(&bench.format, &exit.log, json.as_deref(), toolkit)?;
-        // The runtime's properties do not tell which MIG instance they are of.
-        let known = self.gpu.capability.is_some() && self.gpu.uuid.starts_with("GPU-");
-        match measurements.iter().find_map(|one| one.gpu.as_ref().filter(|got| **got != self.gpu.uuid && known)) {
-            Some(other) => {
-                Err(Stop::Trouble(Trouble::Failed(format!("it was given {} and ran on {other}", self.gpu.uuid))))
-            }
-            None => Ok(measurements),
-        }
     }
 }
 
@@ -226,6 +158,7 @@ fn add_round(run: &mut Run, measurements: &[Measurement]) {
             run.benchmarks.push(Benchmark {
                 name: measured.name.clone(),
                 item_unit: measured.item_unit.clone(),
+                kernel: measured.kernel.clone(),
                 ..Benchmark::default()
             });
             run.benchmarks.len() - 1

@@ -22,6 +22,7 @@ pub use batch::chunks;
 pub use config::Config;
 pub use listing::Listing;
 pub use placeholders::fill;
+pub use products::find_pattern;
 pub use replay::{Replay, Replayed};
 pub use snapshot::{Snapshot, Snapshots};
 pub use sources::PROGRAM;

@@ -38,7 +38,7 @@ pub struct Products {
 }
 
 /// In `find -path`, `*` crosses folders.
-fn find_pattern(pattern: &str) -> String {
+pub fn find_pattern(pattern: &str) -> String {
     format!("./{}", pattern.trim_start_matches("./").trim_end_matches('/').replace("**/", "*").replace("**", "*"))
 }
 

@@ -48,6 +48,9 @@ pub async fn run(args: Args) -> Result<u8> {
     if let Some(image) = &args.image {
         programs.iter_mut().for_each(|program| program.image = image.clone());
     }
+    let compared = HashSet::<&String>::from_iter(programs.iter().filter(|it| it.compare.is_some()).map(|it| &it.cell));
+    let cells = results.cells.iter().filter(|cell| compared.contains(&cell.id) && args.gpu != [run::NO_GPU]);
+    results.run.compares = cells.map(|cell| cell.target.clone()).collect();
     let publisher = args.output.prepare(&results.run.name)?;
     let images = programs.iter().map(|program| program.image.clone()).collect::<BTreeSet<_>>().into_iter().collect();
     let cells = RefCell::new(std::mem::take(&mut results.cells));
@@ -60,7 +63,7 @@ pub async fn run(args: Args) -> Result<u8> {
         for cell in cells.borrow_mut().iter_mut() {
             cell.run = Some(Box::new(Run::not_run(why, timed.contains(&cell.id) && args.gpu != [run::NO_GPU])));
         }
-        let timer = host.timer(results.timing);
+        let timer = host.timer(results.timing, &publisher.out);
         if let Ok(gpus) = gpus {
             results.run.interrupted = tokio::select! {
                 () = timer.run(&cells, &programs, &gpus) => false,

@@ -21,6 +21,9 @@ pub struct Args {
     to: Option<Toolkit>,
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+    /// The GPU for targets with `compare`, by UUID or index; `none`; or `any`, to run them without looking for one
+    #[arg(long)]
+    gpu: Option<String>,
     #[command(flatten)]
     engine: options::Engine,
     #[command(flatten)]
@@ -33,7 +36,14 @@ pub async fn run(args: Args) -> anyhow::Result<u8> {
         let plan = Plan::new(&spec, &host.resolve(&spec, false).await?, &scope)?;
         let (snapshots, builds) =
             (&Snapshots::take(spec.clone(), &host.store, None)?, &Builds::new(host.toolchains.clone(), true));
-        bisect(host, &Lab { snapshots, builds }, &plan.cells, (args.from, args.to)).await
+        let mut gpus = vec![];
+        if spec.targets.iter().any(|target| target.compare.is_some()) {
+            let chosen = crate::run::choose_gpus(&*host.toolchains.engine, args.gpu.as_slice()).await?;
+            gpus = chosen
+                .inspect_err(|why| host.notify.note(format!("results are not compared: {why}")))
+                .unwrap_or_default();
+        }
+        bisect(host, &Lab { snapshots, builds }, &plan.cells, (args.from, args.to), &gpus).await
     };
     let found = args.engine.on(&spec, LockMode::Prefer, search).await?;
     print(&match args.format {
@@ -55,6 +65,7 @@ fn describe(found: &Bisection) -> String {
     if !found.skipped.is_empty() {
         lines.push(format!("  Could not try {}.", listed(&found.skipped)));
     }
+    lines.extend(found.results.iter().map(|how| format!("  results: {how}.")));
     if let Some(cause) = &found.cause {
         lines.push(format!("  {}{}: {}", cause.kind, if cause.proven { " (proven)" } else { "" }, cause.summary));
         lines.extend(cause.fix.iter().map(|fix| format!("  Fix: {fix}")));

@@ -8,6 +8,7 @@ use crate::{
     probe::{
         ProbedToolchain, Toolchains,
         api::{self, ApiChange, How, Index, Section},
+        math::{MathChange, Part},
     },
     results::Severity,
     run::Wanted,
@@ -55,10 +56,12 @@ pub async fn run(args: Args) -> anyhow::Result<u8> {
     let ask = async |toolchains: &Toolchains| {
         let (from, to) = futures::try_join!(toolchains.get(&needs[0]), toolchains.get(&needs[1]))?;
         let indexes = indexes(toolchains, [&from, &to], all).await?;
-        Ok((from, to, indexes))
+        let math = |part| toolchains.math_changes(&from, &to, part);
+        let (functions, sums) = futures::try_join!(math(Part::Functions), math(Part::Reductions))?;
+        Ok((from, to, indexes, Vec::from_iter(functions.into_iter().chain(sums))))
     };
     let asked = args.engine.with(Lock::default(), wanted, async |host, stop| until(stop, ask(&host.toolchains)).await);
-    let (from, to, [old, new]) = asked.await?;
+    let (from, to, [old, new], math) = asked.await?;
     let (found, mut names) = (differences(&from.record, &to.record), api::changes(&old, &new));
     names.sort_by_key(|change| (change.how, library(&change.header)));
     if args.format == Format::Json {
@@ -69,7 +72,13 @@ pub async fn run(args: Args) -> anyhow::Result<u8> {
             entry["restore"] = json!(null);
             entry
         };
-        let changes = Vec::from_iter(found.iter().map(|it| json!(it)).chain(names.iter().map(entry)));
+        let of_math = |change: &MathChange| {
+            let MathChange { subject, measured } = change;
+            let summary = format!("{}.", change.told());
+            json!({ "kind": "math", "severity": "medium", "subject": subject, "summary": summary, "restore": null, "measured": measured })
+        };
+        let changes = found.iter().map(|it| json!(it)).chain(math.iter().map(of_math)).chain(names.iter().map(entry));
+        let changes = Vec::from_iter(changes);
         let whole = json!({ "schema": 1, "from": from.record, "to": to.record, "changes": changes, "added": api::added(&old, &new) });
         return print(&serde_json::to_string_pretty(&whole)?);
     }
@@ -88,6 +97,10 @@ pub async fn run(args: Args) -> anyhow::Result<u8> {
             text += &bullet(&format!("{}{restore}", difference.summary));
         }
     }
+    if !math.is_empty() {
+        text += &format!("\nMath functions ({})\n", math.len());
+        text.extend(math.iter().map(|change| bullet(&format!("{}.", change.told()))));
+    }
     for changes in names.chunk_by(|a, b| a.how == b.how) {
         text += &format!("\n{:?} names ({})\n", changes[0].how, changes.len());
         if all {
@@ -96,8 +109,8 @@ pub async fn run(args: Args) -> anyhow::Result<u8> {
             text.extend(grouped(changes.iter().map(|it| (library(&it.header), it))).into_iter().map(summary));
         }
     }
-    print(&match (found.is_empty(), names.is_empty()) {
-        (true, true) => text + "\nNo difference in defaults, options, archs, guards, formats or names.",
+    print(&match (found.is_empty() && math.is_empty(), names.is_empty()) {
+        (true, true) => text + "\nNo difference in defaults, options, archs, guards, formats, math functions or names.",
         (_, false) if !all => {
             text + "\n--all lists every name with its successor, those of NVML and the math libraries too."
         }

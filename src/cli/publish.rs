@@ -16,6 +16,7 @@ use std::{
 };
 
 const TERMINAL_WIDTH: usize = 120;
+const ATTACHED: [&str; 3] = ["logs", "code", "outputs"];
 
 type Render = fn(&Results, &History) -> String;
 /// Beside `results.json`, and `release-log.md`, which is shared with the user.
@@ -49,6 +50,8 @@ pub struct Args {
 pub struct Publisher {
     pub out: PathBuf,
     baseline: Option<Results>,
+    /// Where the baseline's outputs are.
+    baseline_folder: Option<PathBuf>,
     history: Option<PathBuf>,
     since: SystemTime,
 }
@@ -66,7 +69,8 @@ impl Args {
         self.history.as_deref().map(History::list).transpose().context("--history")?;
         fs_err::create_dir_all(&out)?;
         claim(&out)?;
-        Ok(Publisher { out, baseline, history: self.history.clone(), since: SystemTime::now() })
+        let baseline_folder = self.baseline.as_deref().and_then(folder_of).map(Path::to_owned);
+        Ok(Publisher { out, baseline, baseline_folder, history: self.history.clone(), since: SystemTime::now() })
     }
 }
 
@@ -74,24 +78,29 @@ pub fn read_all(paths: &[PathBuf]) -> Result<Results> {
     merge(paths.iter().map(|path| Ok((path.display().to_string(), Results::read(path)?))).collect::<Result<_>>()?)
 }
 
-/// The logs and device code that results name, relative to their folder.
-fn attachments(results: &Results) -> HashSet<&Path> {
+fn folder_of(results: &Path) -> Option<&Path> {
+    if results.is_dir() { Some(results) } else { results.parent() }
+}
+
+/// The logs, device code and tests' outputs that results name, relative to their folder.
+fn attachments(results: &Results) -> HashSet<PathBuf> {
     let builds = results.cells.iter().filter_map(|cell| cell.build.as_deref());
-    let named = builds.flat_map(|build| {
+    let built = builds.flat_map(|build| {
         build.log.iter().chain(build.observed.iter().flat_map(|seen| seen.kernels.values()).map(|kernel| &kernel.image))
     });
+    let outputs = results.cells.iter().filter_map(|cell| cell.run.as_ref()?.outputs.as_ref());
+    let named = built.cloned().chain(outputs.flat_map(|it| it.files.values()).filter_map(|output| output.attachment()));
     named
-        .map(Path::new)
-        .filter(|path| files::is_inside(path) && (path.starts_with("logs") || path.starts_with("code")))
+        .map(PathBuf::from)
+        .filter(|path| files::is_inside(path) && ATTACHED.iter().any(|it| path.starts_with(it)))
         .collect()
 }
 
 impl Publisher {
     /// Copies the attachments of merged results from beside the files that they came from.
     pub fn gather(&self, results: &Results, paths: &[PathBuf]) -> Result<()> {
-        let folders: Vec<&Path> =
-            paths.iter().filter_map(|path| if path.is_dir() { Some(path.as_path()) } else { path.parent() }).collect();
-        for name in attachments(results).into_iter().filter(|name| !self.out.join(name).exists()) {
+        let folders: Vec<&Path> = paths.iter().filter_map(|path| folder_of(path)).collect();
+        for name in attachments(results).iter().filter(|name| !self.out.join(name).exists()) {
             if let Some(from) =
                 folders.iter().map(|folder| folder.join(name)).find(|path| path.is_file() && !path.is_symlink())
             {
@@ -103,7 +112,8 @@ impl Publisher {
 
     /// Gives the exit code.
     pub fn publish(&self, mut results: Results) -> Result<u8> {
-        run::conclude(&mut results, self.baseline.as_ref());
+        let folders = Vec::from_iter([&self.out].into_iter().chain(&self.baseline_folder).map(PathBuf::as_path));
+        run::conclude(&mut results, self.baseline.as_ref(), &folders);
         let width = terminal_size::terminal_size().map(|(width, _)| usize::from(width.0));
         let width =
             width.or(std::env::var("COLUMNS").ok().and_then(|text| text.parse().ok())).unwrap_or(TERMINAL_WIDTH);
@@ -151,7 +161,7 @@ impl Publisher {
     /// Removes earlier runs' attachments and half-written files. Newer ones may be another run's.
     fn tidy(&self, results: &Results) {
         let kept = attachments(results);
-        for folder in ["", "logs", "code"] {
+        for folder in [""].into_iter().chain(ATTACHED) {
             for entry in std::fs::read_dir(self.out.join(folder)).into_iter().flatten().flatten() {
                 let name = entry.file_name().to_string_lossy().into_owned();
                 let written = entry.metadata().and_then(|file| file.modified());

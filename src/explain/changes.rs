@@ -42,9 +42,11 @@ pub fn find(results: &Results) -> Vec<Change> {
     }
     changes.extend(of_toolchains(results, &pairs, &changes));
     let observed = results.cells.iter().any(|cell| cell.toolchain.is_some());
-    changes.extend(
-        results.changes.iter().filter(|change| !observed || matches!(change.kind, ChangeKind::Other(_))).cloned(),
-    );
+    let is_kept =
+        |change: &&Change| matches!(change.kind, ChangeKind::Math | ChangeKind::Results | ChangeKind::Other(_));
+    let mut seen = BTreeSet::new();
+    let kept = results.changes.iter().filter(|change| !observed || is_kept(change));
+    changes.extend(kept.filter(|change| seen.insert((key(change), &change.summary))).cloned());
     rank(&mut changes);
     changes
 }
@@ -56,6 +58,7 @@ pub fn rank(changes: &mut [Change]) {
             change.target.is_none() && change.touches.is_empty(),
             change.severity.clone(),
             change.target.is_none(),
+            change.kind != ChangeKind::Results,
             change.kind.clone(),
         )
     });
@@ -63,8 +66,8 @@ pub fn rank(changes: &mut [Change]) {
 
 fn change(from: crate::results::Coordinates, to: crate::results::Coordinates, found: &Difference) -> Change {
     let Difference { kind, severity, subject, summary, .. } = found.clone();
-    let (target, detail, touches, undone_by, diff) = Default::default();
-    Change { from, to, target, kind, summary, detail, subject, severity, touches, undone_by, diff }
+    let (target, detail, touches, undone_by, diff, distance) = Default::default();
+    Change { from, to, target, kind, summary, detail, subject, severity, touches, undone_by, diff, distance }
 }
 
 /// Each difference between neighbouring toolchains once, with the targets that it touches.

@@ -14,6 +14,7 @@ mod groups;
 mod headers;
 mod inquiry;
 mod lookup;
+mod math;
 mod migrations;
 mod names;
 pub mod neighbours;
@@ -118,7 +119,7 @@ async fn look_behind<'a>(results: &mut Results, lab: &Lab<'a>) -> HashMap<String
 /// Looks names up in the toolchains' headers, disassembles what differs, and with `experiment` replays calls.
 /// `out` is the folder that holds the cells' `code`; without it only the breaks are looked into.
 pub async fn investigate(results: &mut Results, lab: &Lab<'_>, out: Option<&Path>, experiment: bool) {
-    results.changes.clear();
+    results.changes.retain(|change| change.kind == crate::results::ChangeKind::Results);
     results.gaps.clear();
     interpret(results);
     let layers = if experiment { look_behind(results, lab).await } else { HashMap::new() };
@@ -128,14 +129,15 @@ pub async fn investigate(results: &mut Results, lab: &Lab<'_>, out: Option<&Path
         Some(layers) => inquiry::cause(seen, group, lab, layers).await,
         None => inquiry::cause(seen, group, lab, &[Rc::new(lab.replay(group.bad(seen)).await?)]).await,
     };
-    let (causes, (undone, gaps), listings) = futures::join!(
+    let (causes, (undone, gaps), (math, unread), listings) = futures::join!(
         lab.all("explaining breaks", groups.iter().map(cause)),
         async {
             if experiment && out.is_some() { experiments::undo_changes(seen, lab).await } else { Default::default() }
         },
+        async { if experiment && out.is_some() { math::changes(seen, lab).await } else { Default::default() } },
         async { Some(disassemble::compare(seen, lab, out?).await) },
     );
-    results.gaps.extend(gaps);
+    results.gaps.extend(gaps.into_iter().chain(unread));
     if !experiment {
         results.gaps.insert(Gap { kind: GapKind::Proof, reason: "--no-explain was given".into(), cell: None });
     }
@@ -158,6 +160,7 @@ pub async fn investigate(results: &mut Results, lab: &Lab<'_>, out: Option<&Path
         change.summary = format!("{}; rebuilt with {flag}, it is as before.", change.summary.trim_end_matches('.'));
         change.undone_by = Some(flag);
     }
+    results.changes.extend(math);
     interpret(results);
 }
 

@@ -4,11 +4,11 @@ use super::{
     code::{guarded, version_number},
     edit::{Edit, Proposal},
     propose::Case,
-    syntax::{self, lines_around},
 };
 use crate::{
     explain::symptom::Symptom,
     results::{CauseKind, Location},
+    syntax::{self, lines_around},
 };
 
 /// The name, and whether the project's own only filled a gap that the toolkit now fills.

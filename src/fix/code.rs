@@ -5,11 +5,11 @@ use super::{
     needs::{Need, Wanted},
     propose::Case,
     rewrites::{self, Way},
-    syntax::{self, Source, Span},
 };
 use crate::{
     explain::symptom::Symptom,
     results::{CauseKind, Location},
+    syntax::{self, Source, Span},
     toolchain::Toolkit,
 };
 use regex::Regex;

@@ -3,9 +3,8 @@
 use super::{
     draft::Draft,
     needs::{self, Need},
-    syntax::Span,
 };
-use crate::{explain::symptom::Symptom, group::grouped, results::Location};
+use crate::{explain::symptom::Symptom, group::grouped, results::Location, syntax::Span};
 use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Clone, Debug, PartialEq)]

@@ -14,7 +14,6 @@ mod patch;
 mod pattern;
 mod propose;
 mod rewrites;
-mod syntax;
 
 pub use draft::Draft;
 

@@ -6,9 +6,14 @@ use super::{
     needs::{Need, Wanted},
     pattern::{self, Match},
     propose::Case,
-    syntax::{self, Source, Span, lines_around},
 };
-use crate::{explain::symptom::Symptom, group::grouped, results::Location, toolchain::Toolkit};
+use crate::{
+    explain::symptom::Symptom,
+    group::grouped,
+    results::Location,
+    syntax::{self, Source, Span, lines_around},
+    toolchain::Toolkit,
+};
 use regex::Regex;
 use serde::Deserialize;
 use std::{

@@ -4,7 +4,8 @@ use crate::{
     explain::symptom::Symptom,
     inspect::diagnostics::is_echo,
     results::{
-        Cell, Change, ChangeKind, Diagnostic, Finding, Gate, Outcome, Results, Ruling, RunStatus, Severity, Status,
+        Cell, Change, ChangeKind, Diagnostic, Finding, GapKind, Gate, Outcome, Results, Ruling, RunStatus, Severity,
+        Status,
     },
     words::listed,
 };
@@ -146,6 +147,12 @@ pub fn outcome(results: &Results, baseline: Option<&Results>) -> Outcome {
         let what = format!("had no timing comparison, as {}", pair.reason);
         found.entry((exit::INCOMPLETE, what)).or_default().push(&pair.to.id);
     }
+    for gap in
+        results.gaps.iter().filter(|gap| gap.kind == GapKind::Results && gate.changes.contains(&ChangeKind::Results))
+    {
+        let what = format!("had no comparison of results, as {}", gap.reason);
+        found.entry((exit::INCOMPLETE, what)).or_default().extend(gap.cell.as_deref());
+    }
     let sentence = |((code, what), cells): ((u8, String), Vec<&str>)| match cells[..] {
         [only] => (code, format!("{only} {what}.")),
         _ => (code, format!("{} cells {what}, first {}.", cells.len(), cells[0])),
@@ -155,7 +162,8 @@ pub fn outcome(results: &Results, baseline: Option<&Results>) -> Outcome {
     let identity = |change: &'_ Change| {
         (change.from.id.clone(), change.to.id.clone(), change.kind.clone(), change.subject.clone())
     };
-    let known: HashSet<_> = baseline.iter().flat_map(|known| &known.changes).map(identity).collect();
+    let known: HashSet<_> =
+        baseline.iter().flat_map(|known| &known.changes).filter(|it| it.from != it.to).map(identity).collect();
     // A benchmark that got faster is a change, but no regression.
     let gated = |change: &&Change| {
         gate.changes.contains(&change.kind) && (change.kind != ChangeKind::Timing || change.severity == Severity::High)

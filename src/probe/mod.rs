@@ -1,6 +1,7 @@
 //! Asks a real toolchain for its limits and defaults; resolves `latest` and the like.
 
 pub mod api;
+pub mod math;
 pub(crate) mod parse;
 mod resolve;
 
@@ -91,13 +92,14 @@ pub struct Toolchains {
     ready: Once<Need, Attempt<Rc<ProbedToolchain>>>,
     fingerprints: Once<String, Attempt<Fingerprint>>,
     indexes: Once<String, Attempt<Rc<api::Index>>>,
+    marks: Once<String, Attempt<Rc<math::Marks>>>,
 }
 
 impl Toolchains {
     pub fn new(engine: Rc<dyn Engine>, local: Rc<Local>, store: Rc<Store>, jobs: usize, notify: Notify) -> Self {
-        let (last_ready, announced, ready, fingerprints, indexes) = Default::default();
+        let (last_ready, announced, ready, fingerprints, indexes, marks) = Default::default();
         let slots = Slots::new(jobs, notify.clone());
-        Self { engine, local, store, slots, notify, last_ready, announced, ready, fingerprints, indexes }
+        Self { engine, local, store, slots, notify, last_ready, announced, ready, fingerprints, indexes, marks }
     }
 
     /// Tells the user of the downloads that they have not yet heard of.

@@ -200,6 +200,7 @@ pub fn caveats(results: &Results) -> Vec<String> {
             GapKind::Proof => "Left unproven",
             GapKind::Disassembly => "Changed kernels were not disassembled, and may differ only in encoding",
             GapKind::Inspection => "Changes may have been missed",
+            GapKind::Results => "Results were not compared",
             GapKind::Other(other) => other,
         };
         let cells = Some(list(cells.into_iter().flatten(), 3)).filter(|cells| !cells.is_empty());

@@ -54,7 +54,10 @@ fn group(members: Vec<&Change>) -> Group<'_> {
     let first = members[0];
     let targets: BTreeSet<&str> =
         members.iter().flat_map(|change| change.target.iter().chain(&change.touches)).map(String::as_str).collect();
-    let steps = grouped(members.iter().map(|change| (scope::step(&change.from, &change.to), ())));
+    let step = |Change { from, to, .. }: &Change| {
+        if from == to { format!("CUDA {}", to.toolkit) } else { scope::step(from, to) }
+    };
+    let steps = grouped(members.iter().map(|change| (step(change), ())));
     let steps = list(steps.iter().map(|(step, _)| step), 6);
     let mut shared = Scope::default();
     for change in &members {

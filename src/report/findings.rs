@@ -7,10 +7,13 @@ use super::{
 };
 use crate::{
     group::grouped,
-    results::{Cause, CauseKind, Cell, Location, Mend, Results, RunStatus, Status},
+    results::{Cause, CauseKind, Cell, Location, Mend, Results, RunStatus, STDOUT, Status},
 };
 use serde::Serialize;
-use std::collections::{BTreeSet, HashMap};
+use std::{
+    collections::{BTreeSet, HashMap},
+    hash::Hash,
+};
 
 #[derive(Serialize)]
 pub struct Finding<'a> {
@@ -104,16 +107,18 @@ pub fn places(finding: &crate::results::Finding) -> Option<String> {
 pub struct Remark<'a> {
     pub label: String,
     pub tone: Tone,
-    pub text: &'a str,
+    pub text: String,
     pub scope: String,
     pub example: Option<&'a str>,
 }
 
-fn remarks<'a>(said: impl Iterator<Item = ((Tone, String, &'a str), &'a Cell)>) -> Vec<Remark<'a>> {
-    let remark = |((tone, label, text), cells): (_, Vec<&'a Cell>)| Remark {
+fn remarks<'a, T: Clone + Eq + Hash + Into<String>>(
+    said: impl Iterator<Item = ((Tone, String, T), &'a Cell)>,
+) -> Vec<Remark<'a>> {
+    let remark = |((tone, label, text), cells): ((_, _, T), Vec<&'a Cell>)| Remark {
         label,
         tone,
-        text,
+        text: text.into(),
         scope: scope::of_cells(&cells),
         example: Some(&cells[0].id),
     };
@@ -136,13 +141,28 @@ pub fn troubles(results: &Results) -> Vec<Remark<'_>> {
     }))
 }
 
-/// Builds that were not plain, and cells that were left out.
+/// What its test gives otherwise from run to run.
+fn varying(cell: &Cell) -> Option<String> {
+    let mut names = vec![];
+    for (name, output) in &cell.run.as_ref()?.outputs.as_ref()?.files {
+        let place = if name == STDOUT { String::new() } else { format!(" of `{name}`") };
+        names.extend(output.varying_forms.iter().map(|form| format!("the line `{form}`{place}")));
+        names.extend(output.varies.then(|| if name == STDOUT { "the output".into() } else { format!("`{name}`") }));
+    }
+    (!names.is_empty())
+        .then(|| format!("Left out of the comparison, as it varies from run to run: {}.", list(names, 8)))
+}
+
+/// Builds that were not plain, results that vary by themselves, and cells that were left out.
 pub fn notes(results: &Results) -> Vec<Remark<'_>> {
     let built = results.cells.iter().filter(|cell| cell.status.built());
     let mut notes = remarks(built.flat_map(|cell| {
         mark::build_notes(cell).into_iter().map(move |note| ((Tone::Warn, "not plain".to_owned(), note), cell))
     }));
-    for (text, cells) in grouped(results.left_out.iter().map(|left| (left.reason.as_str(), left))) {
+    notes.extend(remarks(
+        results.cells.iter().filter_map(|cell| Some(((Tone::Muted, "varies".to_owned(), varying(cell)?), cell))),
+    ));
+    for (text, cells) in grouped(results.left_out.iter().map(|left| (left.reason.clone(), left))) {
         let mut scope = Scope::default();
         cells.iter().for_each(|left| scope.add(&left.target, &left.cell));
         let scope = format!("{} in {}", count(cells.len(), "cell"), scope.describe());

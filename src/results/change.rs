@@ -1,12 +1,13 @@
 //! A difference between two neighbouring cells that both build.
 
-use super::Coordinates;
+use super::{Cell, Coordinates, Distance};
 use serde::{Deserialize, Serialize};
 
 open_enum! {
     ChangeKind {
         Default = "default", Options = "options", Archs = "archs", Compilers = "compilers", Symbols = "symbols",
-        Resources = "resources", Codegen = "codegen", Format = "format", Timing = "timing",
+        Resources = "resources", Codegen = "codegen", Format = "format", Timing = "timing", Math = "math",
+        Results = "results",
     }
 }
 
@@ -42,6 +43,31 @@ pub struct Change {
     /// A unified diff of the normalised SASS or PTX.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub diff: Option<String>,
+    /// For `results`. If `from` is `to`, it is from the baseline's run of that cell.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub distance: Option<Distance>,
+}
+
+impl Change {
+    /// In a target's own code.
+    pub fn new(from: &Cell, to: &Cell, kind: ChangeKind, severity: Severity, subject: &str, summary: String) -> Self {
+        let (detail, touches, undone_by, diff, distance) = Default::default();
+        let (target, subject) = (Some(to.target.clone()), subject.to_owned());
+        Self {
+            from: from.at(),
+            to: to.at(),
+            target,
+            kind,
+            summary,
+            detail,
+            subject,
+            severity,
+            touches,
+            undone_by,
+            diff,
+            distance,
+        }
+    }
 }
 
 fn medium() -> Severity {

@@ -21,6 +21,7 @@ pub fn merge(parts: Vec<(String, Results)>) -> Result<Results> {
     for part in built.into_iter().chain(timed) {
         whole.run.seconds = whole.run.seconds.max(part.run.seconds);
         whole.run.interrupted |= part.run.interrupted;
+        whole.run.compares.extend(part.run.compares);
         whole.run.started = whole.run.started.min(part.run.started);
         for cell in part.cells {
             match cells.entry(cell.id.clone()) {

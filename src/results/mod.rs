@@ -33,6 +33,7 @@ mod cell;
 mod change;
 pub mod merge;
 mod observed;
+mod output;
 mod patch;
 mod timing;
 mod toolchain;
@@ -40,6 +41,7 @@ mod toolchain;
 pub use cell::*;
 pub use change::*;
 pub use observed::*;
+pub use output::*;
 pub use patch::*;
 pub use timing::*;
 pub use toolchain::*;
@@ -114,6 +116,9 @@ pub struct RunInfo {
     /// Written by `matrix bench`: holds only cells that have something to run.
     pub timing_only: bool,
     pub interrupted: bool,
+    /// The targets whose tests were to be run, and their results compared.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub compares: BTreeSet<String>,
     pub gate: Gate,
 }
 
@@ -201,7 +206,7 @@ pub struct Gap {
 
 open_enum! {
     /// The step that was left out.
-    GapKind { Proof = "proof", Disassembly = "disassembly", Inspection = "inspection" }
+    GapKind { Proof = "proof", Disassembly = "disassembly", Inspection = "inspection", Results = "results" }
 }
 
 impl Gap {

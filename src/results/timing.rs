@@ -1,6 +1,6 @@
 //! Runs on a GPU, and the comparisons between them.
 
-use super::Coordinates;
+use super::{Coordinates, Outputs};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -41,6 +41,9 @@ pub struct Run {
     pub benchmarks: Vec<Benchmark>,
     #[serde(default)]
     pub conditions: Conditions,
+    /// Present if the target has `compare`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outputs: Option<Outputs>,
 }
 
 impl Run {
@@ -57,6 +60,7 @@ impl Run {
             via: String::new(),
             benchmarks: vec![],
             conditions: Conditions::default(),
+            outputs: None,
         }
     }
 
@@ -82,6 +86,9 @@ pub struct Benchmark {
     pub item_unit: Option<String>,
     /// From 0 to 1: its bandwidth over that of the ceiling benchmark in the same program.
     pub ceiling_share: Option<f64>,
+    /// If it is one kernel's time: that kernel's whole name, or the library that it is from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kernel: Option<String>,
 }
 
 /// What NVML said after each round.

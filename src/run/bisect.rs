@@ -1,17 +1,18 @@
-//! The first toolkit at which a target breaks, among all that can be had.
+//! The first toolkit at which a target breaks or computes something else, among all that can be had.
 
-use super::Host;
+use super::{Host, cells::Built, programs};
 use crate::{
+    bench::{Timer, answers},
     build::Record,
     explain::{self, Lab},
     gate,
     plan::Planned,
-    results::{Cause, Cell, Coordinates, Results, Status},
+    results::{Cause, Cell, Coordinates, Gpu, Results, RunStatus, Status},
     toolchain::Toolkit,
 };
 use anyhow::Result;
 use serde::Serialize;
-use std::{collections::BTreeMap, sync::Arc};
+use std::{cell::RefCell, collections::BTreeMap, path::Path, sync::Arc};
 
 #[derive(Serialize)]
 pub struct Bisection {
@@ -22,6 +23,9 @@ pub struct Bisection {
     /// Releases between the two that gave no verdict; the break may be in any of them.
     pub skipped: Vec<Toolkit>,
     pub cause: Option<Arc<Cause>>,
+    /// Where it builds and computes something else: how, as a clause for each output.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub results: Vec<String>,
 }
 
 /// The last good and first bad index. `verdict` gives `None` for a release that cannot be tried; `good` is known
@@ -50,6 +54,7 @@ pub async fn bisect(
     lab: &Lab<'_>,
     planned: &[Planned],
     range: (Option<Toolkit>, Option<Toolkit>),
+    gpus: &[Gpu],
 ) -> Result<Vec<Bisection>> {
     let within = |release: &Toolkit| {
         range.0.is_none_or(|from| *release >= from) && range.1.is_none_or(|to| *release <= to || to.covers(*release))
@@ -61,10 +66,21 @@ pub async fn bisect(
         lines.entry((&cell.target, cell.at.compiler, cell.at.arch, &cell.at.variant)).or_default().push(cell);
     }
     let mut found: BTreeMap<&String, Bisection> = BTreeMap::new();
+    let outputs = host.store.scratch()?;
     for ((target, ..), line) in &lines {
         if !found.contains_key(target)
-            && let Some(bisection) =
-                (Line { host, lab, cells: line, releases: &releases, tried: Results::default() }).bisect().await?
+            && let Some(bisection) = (Line {
+                host,
+                lab,
+                cells: line,
+                releases: &releases,
+                gpus,
+                outputs: outputs.path(),
+                tried: Results::default(),
+                moved: BTreeMap::new(),
+            })
+            .bisect()
+            .await?
         {
             found.insert(target, bisection);
         }
@@ -78,7 +94,12 @@ struct Line<'a> {
     lab: &'a Lab<'a>,
     cells: &'a [&'a Planned],
     releases: &'a [Toolkit],
+    /// For a target with `compare`. The oldest toolkit of the matrix that runs says what is right.
+    gpus: &'a [Gpu],
+    outputs: &'a Path,
     tried: Results,
+    /// How each release's results differ from the right ones.
+    moved: BTreeMap<Toolkit, Vec<String>>,
 }
 
 impl Line<'_> {
@@ -93,21 +114,56 @@ impl Line<'_> {
             let record = record.await.or_else(Record::of_trouble)?;
             let ready = config.ok().map(|config| config.toolchain);
             self.tried.toolchains.extend(ready.iter().map(|ready| (ready.key.clone(), ready.record.clone())));
+            let built = Built { target: target.name.clone(), at: at.clone(), files: record.program };
             let cell = Cell {
                 build: record.build,
                 toolchain: ready.map(|ready| ready.key.clone()),
                 ..Cell::new(&at, &target.name, record.status)
             };
             self.host.notify.note(format!("{:<11} {}", cell.status, cell.id));
+            let is_run = cell.status.built() && target.compare.is_some() && !self.gpus.is_empty();
             self.tried.cells.push(cell);
+            if is_run {
+                self.compare(built).await?;
+            }
+        }
+        if let Some(moved) = self.moved.get(&release) {
+            return Ok(Some(moved.is_empty()));
         }
         let status = self.tried.cells.iter().find(|cell| cell.toolkit == release).map(|cell| &cell.status);
         Ok(match status {
+            // It was to be run too, and could not be.
+            Some(Status::Warn | Status::Pass) if !self.moved.is_empty() => None,
             Some(Status::Warn) => Some(!gate::counts(&self.lab.snapshots.spec.gate, &Status::Warn)),
             Some(Status::Pass) => Some(true),
             Some(Status::Fail) => Some(false),
             _ => None,
         })
+    }
+
+    /// Runs the cell that was built last, beside the first that ran.
+    async fn compare(&mut self, built: Built) -> Result<()> {
+        let (Lab { snapshots, builds }, scratch, release) = (self.lab, self.host.store.scratch()?, built.at.toolkit);
+        let mut programs = programs::prepare(snapshots, builds, vec![built], scratch.path(), false, None).await?;
+        programs.iter_mut().for_each(|program| program.bench = None);
+        let cells = RefCell::new(Vec::from_iter(self.tried.cells.pop()));
+        let timer = Timer { thorough: true, ..self.host.timer(snapshots.spec.timing, self.outputs) };
+        timer.run(&cells, &programs, &self.gpus[..1]).await;
+        self.tried.cells.extend(cells.take());
+        let (right, cell) = (self.tried.cells.iter().find_map(answers::outputs), self.tried.cells.last());
+        let failed = cell
+            .and_then(|it| it.run.as_ref())
+            .filter(|run| matches!(run.status, RunStatus::WrongAnswer | RunStatus::Crashed));
+        if let Some((right, own)) = right.zip(cell.and_then(answers::outputs)) {
+            let told = |(name, distance): (String, Result<_, ()>)| Some(answers::told(&name, &distance.ok()?));
+            self.moved.insert(
+                release,
+                answers::differences(right, own, &[self.outputs]).into_iter().filter_map(told).collect(),
+            );
+        } else if let Some(run) = failed {
+            self.moved.insert(release, vec![format!("its test fails ({})", run.reason.as_deref().unwrap_or_default())]);
+        }
+        Ok(())
     }
 
     async fn bisect(mut self) -> Result<Option<Bisection>> {
@@ -151,7 +207,9 @@ impl Line<'_> {
         explain::investigate(&mut self.tried, self.lab, Some(self.host.store.root()), true).await;
         let broken = self.tried.cells.iter().find(|cell| cell.toolkit == first_bad).expect("it was tried");
         let skipped = self.releases[good.map_or(0, |good| good + 1)..bad].to_vec();
-        Ok(Some(Bisection { cell: broken.id.clone(), last_good, first_bad, skipped, cause: broken.cause.clone() }))
+        let results = self.moved.remove(&first_bad).unwrap_or_default();
+        let cause = broken.cause.clone().filter(|_| results.is_empty());
+        Ok(Some(Bisection { cell: broken.id.clone(), last_good, first_bad, skipped, cause, results }))
     }
 }
 

@@ -168,8 +168,8 @@ impl Host {
         Ok(Self { toolchains, store, lock, events, notify, forecast })
     }
 
-    pub fn timer(&self, rule: TimingRule) -> Timer<'_> {
-        Timer { engine: &*self.toolchains.engine, rule, notify: self.notify.clone() }
+    pub fn timer<'a>(&'a self, rule: TimingRule, out: &'a std::path::Path) -> Timer<'a> {
+        Timer { engine: &*self.toolchains.engine, rule, notify: self.notify.clone(), out, thorough: false }
     }
 
     pub async fn resolve(&self, spec: &Spec, with_limits: bool) -> Attempt<Resolved> {

@@ -51,6 +51,7 @@ pub async fn mend<'a>(
 fn edited_spec(spec: &Spec, file: Option<&str>, texts: &BTreeMap<String, String>) -> Result<Spec> {
     let mut spec = spec.clone();
     (spec.timing.rounds, spec.timing.max_rounds) = (0, 0);
+
     if let Some((file, new)) = file.and_then(|file| texts.get_key_value(file)) {
         let edited = Spec::parse(&spec.folder.join(file), &encoding_rs::UTF_8.decode(&text::encode(new)).0)?;
         spec.targets.iter_mut().zip(edited.targets).for_each(|(target, edited)| target.flags = edited.flags);

@@ -81,6 +81,9 @@ pub async fn run(
     let (spec, started, mut spent) = (&*snapshots.spec, Instant::now(), None);
     let mut results = Results { schema: SCHEMA, run: info(spec, host), timing: spec.timing, ..Results::default() };
     results.run.shard = options.shard;
+    let compared =
+        spec.targets.iter().filter(|it| it.compare.is_some() && options.bundle.is_none() && options.gpus != [NO_GPU]);
+    results.run.compares = compared.map(|target| target.name.clone()).collect();
     results.descriptions =
         spec.targets.iter().filter_map(|target| Some((target.name.clone(), target.description.clone()?))).collect();
     let (cells, toolchains, mut planned) = (RefCell::default(), RefCell::default(), vec![]);
@@ -118,14 +121,15 @@ pub async fn run(
         cells.borrow_mut().sort_by(|a: &Cell, b| a.order().cmp(&b.order()));
         let scratch = host.store.scratch()?;
         let to_run: HashSet<_> = built.iter().map(|built| built.at.id.clone()).collect();
-        let prepared = programs::prepare(snapshots, builds, built, scratch.path(), options.bundle.is_some()).await;
+        let (travel, newest) = (options.bundle.is_some(), resolved.newest());
+        let prepared = programs::prepare(snapshots, builds, built, scratch.path(), travel, newest).await;
         let (programs, mut lost) = match prepared {
             Ok(programs) => (programs, None),
             Err(trouble) => (vec![], Some(trouble.to_string())),
         };
         if let Ok(gpus) = &gpus {
             results.gpus = gpus.clone();
-            host.timer(spec.timing).run(&cells, &programs, gpus).await;
+            host.timer(spec.timing, &options.out).run(&cells, &programs, gpus).await;
         }
         (results.cells, results.toolchains) = (cells.take(), toolchains.take());
         let ran = elapsed();
@@ -174,8 +178,8 @@ pub async fn run(
     Ok((results, spent))
 }
 
-/// Works out all that follows from the cells, and the outcome. Pure.
-pub fn conclude(results: &mut Results, baseline: Option<&Results>) {
+/// Works out all that follows from the cells, and the outcome. It reads only the tests' outputs, from `folders`.
+pub fn conclude(results: &mut Results, baseline: Option<&Results>, folders: &[&std::path::Path]) {
     let timings: Vec<_> =
         results.changes.iter().filter(|change| change.kind == crate::results::ChangeKind::Timing).cloned().collect();
     explain::interpret(results);
@@ -185,6 +189,7 @@ pub fn conclude(results: &mut Results, baseline: Option<&Results>) {
         results.changes.extend(timings);
     }
     bench::moves::conclude(results);
+    bench::answers::conclude(results, baseline, folders);
     results.outcome = gate::outcome(results, baseline);
 }
 

@@ -2,13 +2,15 @@
 
 use super::cells::Built;
 use crate::{
-    bench::{Program, gpu},
+    bench::{Program, gpu, trace},
     build::{Builds, Snapshots, fill},
     engine::{ANY_GPU, Attempt, Engine, Input, Kind, Provision, Trouble},
     files,
     probe::{Task, Toolchains},
     results::Gpu,
     shell::quote,
+    spec::BenchFormat,
+    toolchain::Toolkit,
 };
 use anyhow::{Result, bail};
 use std::{os::unix::fs::PermissionsExt, path::Path, time::Duration};
@@ -57,13 +59,16 @@ pub async fn choose_gpus(engine: &dyn Engine, wanted: &[String]) -> Result<Resul
 }
 
 /// Takes each program's files out of the cache into `folder`. One that will `travel` gets its libraries too.
+/// `newest` is the matrix's newest toolkit.
 pub async fn prepare(
     snapshots: &Snapshots,
     builds: &Builds,
     mut built: Vec<Built>,
     folder: &Path,
     travel: bool,
+    newest: Option<Toolkit>,
 ) -> Attempt<Vec<Program>> {
+    let tracer = tokio::sync::OnceCell::new();
     built.sort_by(|a, b| a.at.id.cmp(&b.at.id));
     let program = async |built: &Built| {
         let target = snapshots.spec.target(&built.target).expect("the plan comes from the spec");
@@ -85,7 +90,17 @@ pub async fn prepare(
         if travel {
             inputs.extend(libraries(&builds.toolchains, provision, &inputs, folder).await?);
         }
+        if target.bench.as_ref().is_some_and(|bench| bench.format == BenchFormat::Kernels) {
+            // All sides get one tracer, since its cost is part of each time. Any driver of the newest major version
+            // can load that of its first release.
+            let major = newest.unwrap_or(built.at.toolkit).major;
+            let installed = snapshots.spec.engines.toolkits.keys().find(|toolkit| toolkit.major == major);
+            let toolkit = installed.copied().unwrap_or(Toolkit::new(major, 0));
+            let make = || trace::tracer(&builds.toolchains, toolkit, built.at.compiler, folder);
+            inputs.extend(tracer.get_or_try_init(make).await?.iter().cloned());
+        }
         Ok(Program {
+            compare: target.compare.clone(),
             cell: built.at.id.clone(),
             bench: config.snapshot.bench(target),
             test: target.test.clone(),

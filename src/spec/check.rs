@@ -199,7 +199,19 @@ impl Checker<'_> {
     }
 
     fn gate(&self, typed: &file::Gate) -> Checked<Gate> {
-        let known = ["default", "options", "archs", "compilers", "symbols", "resources", "codegen", "format", "timing"];
+        let known = [
+            "default",
+            "options",
+            "archs",
+            "compilers",
+            "symbols",
+            "resources",
+            "codegen",
+            "format",
+            "timing",
+            "math",
+            "results",
+        ];
         let kind = |word: At<String>| match ChangeKind::from(word.value.to_lowercase()) {
             ChangeKind::Other(_) => Err(Problem::unknown(&word.span, "kind of change", &word.value, known)),
             kind => Ok(kind),

@@ -166,7 +166,49 @@ pub struct Target {
     pub timeout: Option<Word>,
     /// A shell command to run on the GPU; {program} is the linked program.
     pub test: Option<At<String>>,
+    /// Compares what the test prints and writes between neighbouring cells: true, or a table.
+    pub compare: Option<At<Compare>>,
     pub bench: Option<At<Bench>>,
+}
+
+#[derive(JsonSchema)]
+#[serde(untagged)]
+pub enum Compare {
+    Switch(bool),
+    Table(CompareTable),
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct CompareTable {
+    /// Patterns for the files that the test writes. Its standard output is always compared.
+    pub outputs: Words,
+    /// Regular expressions for the lines to leave out.
+    pub ignore: Words,
+    /// The relative difference that still counts as none. Default 0.
+    pub tolerance: Option<At<f64>>,
+}
+
+struct CompareVisitor;
+
+impl<'de> de::Visitor<'de> for CompareVisitor {
+    type Value = Compare;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("true, or a table with `outputs`, `ignore` or `tolerance`")
+    }
+    fn visit_bool<E: de::Error>(self, on: bool) -> Result<Compare, E> {
+        Ok(Compare::Switch(on))
+    }
+    fn visit_map<A: de::MapAccess<'de>>(self, table: A) -> Result<Compare, A::Error> {
+        CompareTable::deserialize(de::value::MapAccessDeserializer::new(table)).map(Compare::Table)
+    }
+}
+
+impl<'de> Deserialize<'de> for Compare {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(CompareVisitor)
+    }
 }
 
 /// How to time the target. Not needed for sources that include matrix_bench.cuh.
@@ -175,7 +217,7 @@ pub struct Target {
 pub struct Bench {
     /// Default "{program}". {json} is a file for the program to write its JSON to.
     pub command: Option<String>,
-    /// "matrix", "nvbench", "google" or "pattern".
+    /// "matrix", "nvbench", "google", "pattern", or "kernels" to time each kernel of any program.
     pub format: Option<At<String>>,
     /// A regular expression whose first group, or group `time`, is a time. A group `name` names it.
     pub pattern: Option<At<String>>,

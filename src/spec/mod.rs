@@ -4,12 +4,14 @@ mod check;
 mod file;
 pub mod lock;
 mod problem;
+mod running;
 mod select;
 mod target;
 
 pub use check::distro;
+pub use running::{Bench, BenchFormat, Compare, unit_ms};
 pub use select::{Compilers, Rule, Toolkits};
-pub use target::{Bench, BenchFormat, Language, Recipe, Target, unit_ms};
+pub use target::{Language, Recipe, Target};
 
 use crate::{
     results::{Gate, TimingRule},

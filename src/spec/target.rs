@@ -4,10 +4,11 @@ use super::{
     check::Checker,
     file::{self, At, Words},
     problem::{Checked, Problem},
+    running::{Bench, Compare, bench, runnable},
 };
 use crate::toolchain::libraries;
 use regex::Regex;
-use serde::{Deserialize, Serialize};
+
 use std::{
     collections::{BTreeMap, BTreeSet},
     ops::Range,
@@ -34,6 +35,7 @@ pub struct Target {
     pub env: BTreeMap<String, String>,
     pub timeout: Duration,
     pub test: Option<String>,
+    pub compare: Option<Compare>,
     pub bench: Option<Bench>,
 }
 
@@ -42,21 +44,6 @@ pub struct Target {
 pub enum Recipe {
     Sources { files: Vec<PathBuf>, link: bool },
     Command { dir: PathBuf, command: String, artifacts: Vec<String>, force: bool },
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Bench {
-    pub command: String,
-    pub format: BenchFormat,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum BenchFormat {
-    Matrix,
-    Nvbench,
-    Google,
-    Pattern { pattern: String, unit_ms: f64 },
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -118,7 +105,8 @@ impl Checker<'_> {
             env: self.env(&typed.env)?,
             timeout: typed.timeout.as_ref().map_or(Ok(DEFAULT_TIMEOUT), |word| timeout(&self.word(word)))?,
             test: typed.test.as_ref().map(|test| test.value.replace("\r\n", "\n")),
-            bench: typed.bench.as_ref().map(|typed| bench(typed, has_program)).transpose()?,
+            compare: self.compare(typed)?,
+            bench: typed.bench.as_ref().map(|entry| bench(entry, has_program, typed.test.as_ref())).transpose()?,
         })
     }
 
@@ -319,61 +307,11 @@ fn quote_around_placeholders(word: &str) -> String {
 }
 
 /// Refuses a mistyped `{placeholder}`. The shell's own `${name}` and `{a,b}` are left alone.
-fn placeholders(text: &str, span: &Range<usize>, known: &[&str]) -> Checked<()> {
+pub fn placeholders(text: &str, span: &Range<usize>, known: &[&str]) -> Checked<()> {
     let mut found = PLACEHOLDER.captures_iter(text).map(|found| found.extract().1);
     match found.find(|[dollar, name]| dollar.is_empty() && !known.contains(name) && *name != "print") {
         Some([_, name]) => Err(Problem::unknown(span, "placeholder", name, known.iter().copied())
             .more_help(&format!("For literal braces, put a space inside them: {{ {name} }}"))),
         None => Ok(()),
-    }
-}
-
-fn runnable(command: &str, span: &Range<usize>, has_program: bool) -> Checked<()> {
-    if !has_program && command.contains("{program}") {
-        let help = "link the sources, or give a command that runs one of the `artifacts`";
-        return Err(Problem::new(span, "this target links no {program} to run").help(help));
-    }
-    placeholders(command, span, &["program", "json"])
-}
-
-fn bench(entry: &At<file::Bench>, has_program: bool) -> Checked<Bench> {
-    let typed = &entry.value;
-    let name = typed.format.as_ref().map(|format| format.value.to_lowercase());
-    let (format, default_command) = match (name.as_deref(), &typed.pattern) {
-        (None | Some("matrix"), None) => (BenchFormat::Matrix, "{program}"),
-        (Some("nvbench"), None) => (BenchFormat::Nvbench, "{program} --json {json}"),
-        (Some("google"), None) => (BenchFormat::Google, "{program} --benchmark_out={json} --benchmark_out_format=json"),
-        (None | Some("pattern"), Some(pattern)) => {
-            let regex = Regex::new(&pattern.value).map_err(|error| Problem::new(&pattern.span, error.to_string()))?;
-            if regex.captures_len() < 2 {
-                return Err(Problem::new(&pattern.span, "the pattern needs a group around the time")
-                    .help("as in 'took ([0-9.]+) ms'"));
-            }
-            let unit_ms = typed.unit.as_ref().map_or(Ok(1.0), |unit| {
-                unit_ms(&unit.value)
-                    .ok_or_else(|| Problem::unknown(&unit.span, "unit", &unit.value, ["ns", "us", "ms", "s"]))
-            })?;
-            (BenchFormat::Pattern { pattern: pattern.value.clone(), unit_ms }, "{program}")
-        }
-        (Some("matrix" | "nvbench" | "google" | "pattern"), _) => {
-            return Err(Problem::new(&entry.span, "`pattern` goes with format = \"pattern\", and with no other"));
-        }
-        (Some(other), _) => {
-            return Err(Problem::unknown(&entry.span, "format", other, ["matrix", "nvbench", "google", "pattern"]));
-        }
-    };
-    let command = typed.command.as_deref().unwrap_or(default_command).replace("\r\n", "\n");
-    runnable(&command, &entry.span, has_program)?;
-    Ok(Bench { command, format })
-}
-
-/// Milliseconds in one of this unit.
-pub fn unit_ms(unit: &str) -> Option<f64> {
-    match unit {
-        "ns" => Some(1e-6),
-        "us" | "µs" | "μs" => Some(1e-3),
-        "ms" => Some(1.0),
-        "s" => Some(1e3),
-        _ => None,
     }
 }

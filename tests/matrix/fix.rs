@@ -67,7 +67,7 @@ fn a_make_project_is_mended_round_by_round_and_only_once() {
 fn an_edit_that_fails_a_test_is_dropped_and_the_rest_is_kept() {
     let target = "[[target]]\nname = 'k'\nsources = ['k.cu', 'wait.cu', 'vendor/v.cu']\ntest = '{program}'\n";
     // The new #include line moves what follows.
-    let main = "#include <cub/thread/thread_operators.cuh>\nint main() { return cub::Sum()(__LINE__, -2); }\n";
+    let main = "#include <cub/util_type.cuh>\nint main() { return cub::Int2Type<__LINE__ - 2>::VALUE; }\n";
     let files = [("k.cu", main), ("wait.cu", SYNC), ("vendor/v.cu", "void leave() { cudaThreadExit(); }\n")];
     let project = Project::new(&format!("{TWO_TOOLKITS}{target}"), &files);
     let ran = project.matrix(&format!("{FIX} --gpu any --apply")).exits(1);

@@ -1,5 +1,6 @@
 //! The `matrix` binary as users run it, with real toolkits and a real Docker Engine.
 
+mod answers;
 mod builds;
 mod cache;
 mod calls;

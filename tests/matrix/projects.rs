@@ -151,7 +151,7 @@ fn a_mismatched_neighbour_still_shows_what_its_toolkit_had() {
     let results = Project::new(&matrix, &[("k.cu", &source)]).run("", 1);
     assert_eq!(column(&results, "/status"), ["mismatch", "fail"]);
     assert_eq!(results["cells"][1]["cause"]["kind"], "api-changed");
-    mentions(&results["cells"][1]["cause"]["fix"], "CUctxCreateParams");
+    mentions(&results["cells"][1]["cause"]["summary"], "CUctxCreateParams");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Takes the archs that a toolkit lacks out of a build file.
 
 use super::script::{Change, Language, Script};
-use crate::{fix::syntax::Span, group::grouped, toolchain::Arch};
+use crate::{group::grouped, syntax::Span, toolchain::Arch};
 use regex::Regex;
 use std::sync::LazyLock;
 

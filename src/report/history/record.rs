@@ -1,13 +1,14 @@
 //! What the history keeps of one run.
 
 use crate::{
+    files::hash_json,
     report::{mark, performance, provenance, scope::Lane, text},
-    results::{Results, Status},
+    results::{Cell, ChangeKind, Output, Results, Status},
     toolchain::Toolkit,
 };
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 const VERSION: u32 = 1;
 
@@ -29,6 +30,49 @@ pub struct Record {
     pub working: Cells,
     /// Failed and unsupported cells, by the reason. A cell with no verdict is in neither map.
     pub broken: BTreeMap<String, Cells>,
+    /// The summary of each `results` change, by the toolkit that has it.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub moved: BTreeSet<(Toolkit, String)>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub answers: Vec<Answer>,
+}
+
+/// The outputs of one cell that must be the same to the bit.
+#[derive(Serialize, Deserialize)]
+pub struct Answer {
+    pub lane: String,
+    pub toolkit: Toolkit,
+    /// The GPU's name.
+    pub gpu: String,
+    /// A hash of the lines and files that vary by themselves, and one of all the others.
+    pub left_out: String,
+    pub hash: String,
+}
+
+impl Answer {
+    fn of(results: &Results, cell: &Cell) -> Option<Self> {
+        let run = cell.run.as_ref().filter(|_| mark::works(cell))?;
+        let files = &run.outputs.as_ref().filter(|outputs| outputs.tolerance == 0.0)?.files;
+        let steady = |output: &Output| match &output.text {
+            _ if output.varies => String::new(),
+            _ if output.varying_lines.is_empty() => output.hash.clone(),
+            text => {
+                let lines = text.iter().flat_map(|text| text.lines()).enumerate();
+                lines
+                    .filter(|(line, _)| !output.varying_lines.contains(line))
+                    .map(|(_, text)| format!("{text}\n"))
+                    .collect()
+            }
+        };
+        let gpu = results.gpus.iter().find(|gpu| Some(&gpu.uuid) == run.gpu.as_ref());
+        Some(Self {
+            lane: format!("{} ({})", cell.target, Lane::of(cell).built_with()),
+            toolkit: cell.toolkit,
+            gpu: gpu.map(|gpu| gpu.name.clone()).unwrap_or_default(),
+            left_out: hash_json(&Vec::from_iter(files.values().map(|it| (it.varies, &it.varying_lines)))),
+            hash: hash_json(&Vec::from_iter(files.values().map(steady))),
+        })
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -70,6 +114,18 @@ impl Record {
             commit: run.source.as_ref().and_then(|source| source.commit.clone()),
             dirty: run.source.as_ref().is_some_and(|source| source.dirty),
             timings: timings.collect(),
+            moved: (results
+                .changes
+                .iter()
+                .filter(|change| change.kind == ChangeKind::Results && change.from != change.to))
+            .map(|change| {
+                (
+                    change.to.toolkit,
+                    format!("{}: {}", change.target.as_deref().unwrap_or_default(), text::cut(&change.summary, 400)),
+                )
+            })
+            .collect(),
+            answers: results.cells.iter().filter_map(|cell| Answer::of(results, cell)).collect(),
             ..Self::default()
         };
         for cell in &results.cells {

@@ -11,7 +11,7 @@ use crate::{
     toolchain::Toolkit,
 };
 use serde::Serialize;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 /// The most runs whose median is the level that a time is held against.
 const LEVEL_RUNS: usize = 5;
@@ -81,6 +81,10 @@ pub struct Tracker {
     nvccs: Vec<String>,
     /// Whether each cell worked when it last had a verdict.
     worked: HashMap<String, BTreeMap<Toolkit, bool>>,
+    /// The `results` changes that have been told of.
+    moved: HashSet<(Toolkit, String)>,
+    /// The last hash of each cell's results, by lane, toolkit, GPU and what was left out.
+    answers: HashMap<(String, Toolkit, String, String), String>,
     events: Vec<Event>,
 }
 
@@ -103,6 +107,25 @@ impl Tracker {
             }
         }
         self.add_breaks(run, record);
+        self.add_results(run, record);
+    }
+
+    /// A difference between neighbours is told when it is first seen, and one between runs of a cell each time.
+    fn add_results(&mut self, run: usize, record: &Record) {
+        let mut said = Vec::from_iter(record.moved.iter().filter(|moved| self.moved.insert((*moved).clone())).cloned());
+        let changed = record.answers.iter().filter(|it| {
+            let key = (it.lane.clone(), it.toolkit, it.gpu.clone(), it.left_out.clone());
+            self.answers.insert(key, it.hash.clone()).is_some_and(|before| before != it.hash)
+        });
+        for (toolkit, lanes) in grouped(changed.map(|answer| (answer.toolkit, &answer.lane))) {
+            said.push((
+                toolkit,
+                format!("Not what the run before computed, in {}: {}.", count(lanes.len(), "cell"), list(&lanes, 3)),
+            ));
+        }
+        for (toolkit, text) in said {
+            self.events.push(self.event(run, toolkit, ("results changed", Tone::Warn), text));
+        }
     }
 
     fn event(&self, run: usize, toolkit: Toolkit, (label, tone): (&str, Tone), text: String) -> Event {

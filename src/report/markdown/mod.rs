@@ -136,7 +136,7 @@ fn findings(results: &Results) -> String {
 }
 
 fn remarks(remarks: &[Remark]) -> String {
-    let item = |it: &Remark| format!("- **{}**: {}\n  - {}\n", prose(&it.label), prose(it.text), prose(&it.scope));
+    let item = |it: &Remark| format!("- **{}**: {}\n  - {}\n", prose(&it.label), prose(&it.text), prose(&it.scope));
     remarks.iter().map(item).collect()
 }
 

@@ -26,6 +26,8 @@ pub struct Changes<'a> {
 struct Shown<'a> {
     group: Group<'a>,
     resources: Option<Compared>,
+    /// Of a result: the places that differ, with what was and what is.
+    rows: &'a [[String; 3]],
     /// Where each was taken, and its text.
     diffs: Vec<(String, &'a str)>,
     diffs_not_shown: usize,
@@ -47,7 +49,8 @@ pub fn changes(results: &Results) -> Changes<'_> {
             }
         }
         let resources = group.members.iter().find_map(|change| resources(change, &cells));
-        Shown { resources, diffs_not_shown: seen.len() - diffs.len(), diffs, group }
+        let rows = group.members[0].distance.as_ref().map_or(&[][..], |distance| &distance.rows);
+        Shown { resources, rows, diffs_not_shown: seen.len() - diffs.len(), diffs, group }
     });
     let (minor, major) = shown.partition(|shown| shown.group.minor());
     Changes { major, minor, not_shown }

@@ -1,6 +1,7 @@
 //! What one release did to the user's code.
 
 use crate::{
+    explain::neighbours,
     group::grouped,
     report::{
         answer::{self, Standing},
@@ -9,12 +10,12 @@ use crate::{
         scope::{Lane, Scope},
         text::{count, list, sentence},
     },
-    results::{Cell, ChangeKind, Results, Severity, Status},
+    results::{Cell, ChangeKind, GapKind, Results, Severity, Status},
     toolchain::{Toolkit, published},
 };
 use regex::Regex;
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     sync::LazyLock,
 };
 
@@ -119,6 +120,7 @@ impl Entry<'_> {
                 ChangeKind::Timing => (group.targets.iter().copied().chain([group.summary]))
                     .find_map(question)
                     .unwrap_or(Question::Libraries),
+                ChangeKind::Math | ChangeKind::Results => Question::Libraries,
                 // A kernel's shared memory, or its name, says nothing of the memory model.
                 _ => question(group.summary).filter(|it| *it == Question::Libraries).unwrap_or(Question::Compilation),
             };
@@ -156,6 +158,7 @@ impl Entry<'_> {
             }
             if question == Question::Libraries {
                 lines.insert(0, self.libraries());
+                lines.extend(self.same_results());
             }
             match (lines.is_empty(), self.before) {
                 (true, None) => {}
@@ -167,6 +170,29 @@ impl Entry<'_> {
             }
         }
         out + &format!("- **Python:** {}\n", self.python())
+    }
+
+    /// Names the targets whose results were compared with the toolkit before, and are as they were.
+    fn same_results(&self) -> Option<String> {
+        let compared = |cell: &Cell| cell.run.as_ref().filter(|run| run.outputs.is_some()).map(|run| run.gpu.clone());
+        let pairs = neighbours::pairs(&self.results.cells).into_iter().filter(|(from, to, _)| {
+            to.toolkit == self.toolkit
+                && from.toolkit != to.toolkit
+                && compared(to).is_some()
+                && compared(from) == compared(to)
+        });
+        let mut targets = BTreeSet::from_iter(pairs.map(|(_, to, _)| &to.target));
+        for change in changes::arriving_with(self.results, self.toolkit).filter(|it| it.kind == ChangeKind::Results) {
+            targets.retain(|target| Some(*target) != change.target.as_ref());
+        }
+        let is_open = |target: &str| {
+            self.results.gaps.iter().any(|gap| {
+                gap.kind == GapKind::Results
+                    && gap.cell.as_ref().is_some_and(|id| id.starts_with(&format!("{target}/")))
+            })
+        };
+        targets.retain(|target| !is_open(target));
+        (!targets.is_empty()).then(|| format!("The results of {} did not move.", prose(&list(targets, usize::MAX))))
     }
 
     fn libraries(&self) -> String {

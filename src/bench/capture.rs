@@ -1,0 +1,115 @@
+//! Keeps what a test prints and writes, and finds what varies between its runs.
+
+use super::distance::{self, as_text};
+use crate::{
+    build::find_pattern,
+    files,
+    results::{Output, Outputs, STDOUT},
+    shell::quote,
+    spec::Compare,
+};
+use regex::RegexSet;
+use std::{collections::BTreeMap, io, path::Path};
+
+/// Of all that one run prints and writes.
+const MOST_BYTES: u64 = 256 << 20;
+/// Of a text that is kept in `results.json` itself.
+const INLINE_BYTES: usize = 16 << 10;
+const MOST_FORMS: usize = 5;
+
+pub type Files = BTreeMap<String, Vec<u8>>;
+
+/// `test`, leaving its standard output and a copy of its files in the workspace's `out/kept`.
+pub fn command(test: &str, compare: &Compare) -> String {
+    let finds = Vec::from_iter(compare.outputs.iter().map(|output| {
+        let pattern = find_pattern(output);
+        format!("find . -type f \\( -path {} -o -path {} \\)", quote(&pattern), quote(&format!("{pattern}/*")))
+    }));
+    let clear = String::from_iter(finds.iter().map(|find| format!("{find} -delete\n")));
+    let keep = finds.iter().zip(&compare.outputs).map(|(find, output)| {
+        let none = quote(&format!("it wrote no file that matches {output}")).into_owned();
+        format!(
+            "{find} -print -exec cp --parents {{}} \"$kept\" \\; | grep . >/dev/null || {{ echo {none}; exit 1; }}\n"
+        )
+    });
+    format!(
+        "kept=$MATRIX_WORK/out/kept; mkdir \"$kept\"\n{clear}set +e\n\
+         {{ (set -e\n{test}\n); echo $? >\"$kept.status\"; }} | tee \"$kept/{STDOUT}\"\n\
+         read -r status <\"$kept.status\"; [ \"$status\" = 0 ] || exit \"$status\"\n{}",
+        String::from_iter(keep)
+    )
+}
+
+/// What `command` left in `out`, less the lines to ignore. `root` is the workspace's own path.
+pub fn read(out: &Path, root: &str, compare: &Compare) -> io::Result<Files> {
+    let kept = out.join("kept");
+    let entries = walkdir::WalkDir::new(&kept).into_iter().flatten().filter(|entry| entry.file_type().is_file());
+    let paths = Vec::from_iter(entries.map(walkdir::DirEntry::into_path));
+    if paths.iter().filter_map(|path| path.metadata().ok()).map(|file| file.len()).sum::<u64>() > MOST_BYTES {
+        return Err(io::Error::other("the outputs to compare are past the limit of 256 MiB"));
+    }
+    let ignored =
+        RegexSet::new(compare.ignore.iter().map(String::as_str).chain(["^@matrix \\{"])).map_err(io::Error::other)?;
+    let file = |path: &std::path::PathBuf| {
+        let mut bytes = fs_err::read(path)?;
+        if let Some(text) = as_text(&bytes) {
+            let lines = text.lines().filter(|line| !ignored.is_match(line));
+            bytes = String::from_iter(lines.map(|line| line.replace(root, "$MATRIX_WORK") + "\n")).into();
+        }
+        Ok((files::relative(path, &kept).to_string_lossy().into_owned(), bytes))
+    };
+    paths.iter().map(file).collect()
+}
+
+/// Of a first run. What is not short text goes into `folder`.
+pub fn keep(first: &Files, tolerance: f64, folder: &Path) -> io::Result<Outputs> {
+    let output = |(name, bytes): (&String, &Vec<u8>)| {
+        let text = as_text(bytes).filter(|text| text.len() <= INLINE_BYTES).map(String::from);
+        let output = Output { hash: files::hash(bytes), text, ..Output::default() };
+        if let Some(path) = output.attachment().map(|path| folder.join(path)).filter(|path| !path.exists()) {
+            files::write_whole(&path, &zstd::encode_all(&bytes[..], 1)?)?;
+        }
+        Ok((name.clone(), output))
+    };
+    Ok(Outputs { tolerance, runs: 1, files: first.iter().map(output).collect::<io::Result<_>>()? })
+}
+
+/// What an output held, from itself or from the first of `folders` that has it.
+pub fn load(output: &Output, folders: &[&Path]) -> Option<Vec<u8>> {
+    let Some(path) = output.attachment().filter(|path| files::is_inside(path.as_ref())) else {
+        return output.text.clone().map(String::into_bytes);
+    };
+    folders.iter().find_map(|folder| zstd::decode_all(std::fs::File::open(folder.join(&path)).ok()?).ok())
+}
+
+/// Marks what a later run gave otherwise, by more than the tolerance.
+pub fn add_run(outputs: &mut Outputs, again: &Files, folder: &Path) {
+    outputs.runs += 1;
+    for name in again.keys() {
+        outputs.files.entry(name.clone()).or_insert(Output {
+            text: Some(String::new()),
+            varies: true,
+            ..Output::default()
+        });
+    }
+    for (name, output) in outputs.files.iter_mut().filter(|(_, output)| !output.varies) {
+        if again.get(name).is_some_and(|bytes| files::hash(bytes) == output.hash) {
+            continue;
+        }
+        let Some((old, new)) = load(output, &[folder]).zip(again.get(name)) else {
+            output.varies = true;
+            continue;
+        };
+        let Some((old, new)) = as_text(&old).zip(as_text(new)) else {
+            output.varies = distance::of_data(&old, new, outputs.tolerance).is_some();
+            continue;
+        };
+        let (lines, none) = (Vec::from_iter(old.lines()), &Default::default());
+        for line in distance::of_texts(&old, &new, [none, none], outputs.tolerance).1 {
+            if output.varying_lines.insert(line) && output.varying_forms.len() < MOST_FORMS {
+                let form = distance::form(lines[line]);
+                output.varying_forms.insert(form[..form.floor_char_boundary(80)].to_owned());
+            }
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Runs one program's test and benchmark in its workspace.
+
+use super::{
+    Program, capture,
+    output::{self, Failure, Measurement},
+    trace,
+};
+use crate::{
+    build::PROGRAM,
+    engine::{ANY_GPU, Attempt, Exit, Script, Trouble, Workspace, local::SYSTEM_PATH},
+    results::{Gpu, Run, RunStatus},
+    spec::BenchFormat,
+    toolchain::Toolkit,
+};
+use std::{path::Path, time::Duration};
+
+/// Why a program's rounds ended early.
+pub enum Stop {
+    Verdict(Failure),
+    Trouble(Trouble),
+}
+
+impl From<Failure> for Stop {
+    fn from(failure: Failure) -> Self {
+        Self::Verdict(failure)
+    }
+}
+
+impl From<Trouble> for Stop {
+    fn from(trouble: Trouble) -> Self {
+        Self::Trouble(trouble)
+    }
+}
+
+impl Stop {
+    pub fn record(self, run: &mut Run, for_this_gpu: bool, has_benchmark: bool) {
+        run.benchmarks.clear();
+        run.outputs = None;
+        run.trouble = matches!(self, Self::Trouble(_));
+        run.load_failed = match self {
+            Self::Verdict(Failure::NoCode(_)) => for_this_gpu,
+            _ => matches!(self, Self::Verdict(Failure::Unloadable(_))),
+        };
+        run.untimed = has_benchmark && (run.trouble || run.load_failed);
+        (run.status, run.reason) = match self {
+            Self::Verdict(Failure::WrongAnswer(why)) => (RunStatus::WrongAnswer, Some(why)),
+            Self::Verdict(Failure::Crashed(why)) => (RunStatus::Crashed, Some(why)),
+            Self::Verdict(Failure::Unloadable(why) | Failure::NoCode(why) | Failure::Skipped(why)) => {
+                (RunStatus::CannotRun, Some(why))
+            }
+            Self::Trouble(trouble) => (RunStatus::NotRun, Some(trouble.to_string())),
+        };
+    }
+}
+
+pub struct Runner<'a> {
+    pub workspace: Box<dyn Workspace>,
+    pub program: &'a Program,
+    pub gpu: &'a Gpu,
+    /// It runs on this host, and in no container.
+    pub bare: bool,
+}
+
+impl Runner<'_> {
+    async fn execute(&self, command: &str) -> Attempt<Exit> {
+        let command =
+            command.replace("{program}", &format!("./{PROGRAM}")).replace("{json}", "\"$MATRIX_WORK\"/out/bench.json");
+        let mut env = self.program.env.clone();
+        // Under Docker a variable would replace the image's.
+        let path = env.remove("PATH").map(|path| path.replace("${PATH}", "").replace("$PATH", ""));
+        let path = path.map(|path| format!("\nPATH=\"$PATH\":{}", crate::shell::quote(path.trim_matches(':'))));
+        if self.gpu.uuid != ANY_GPU {
+            env.insert("CUDA_VISIBLE_DEVICES".into(), self.gpu.uuid.clone());
+        }
+        if self.bare {
+            // Some hosts keep the driver outside the loader's own folders.
+            let driver = std::env::var("LD_LIBRARY_PATH").ok().map(|path| ("LD_LIBRARY_PATH", path));
+            for (name, ours) in driver.into_iter().chain([("PATH", SYSTEM_PATH.to_owned())]) {
+                let theirs = env.remove(name).map(|theirs| format!(":{theirs}")).unwrap_or_default();
+                env.insert(name.into(), ours + &theirs);
+            }
+        }
+        let libraries: String =
+            self.program.library_dirs.iter().map(|folder| format!(":{}", crate::shell::quote(folder))).collect();
+        // A project's own libraries are no longer where its build left them.
+        let own = r#"$(find "$MATRIX_WORK/run" -name '*.so*' -printf ':%h\n' | sort -u | tr -d '\n')"#;
+        let setup = format!(
+            "rm -rf out/bench.json out/kept; mkdir -p run; cd run\n\
+             export LD_LIBRARY_PATH=\"$MATRIX_WORK/lib{own}\"{libraries}\"${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}\""
+        );
+        let timeout = Duration::try_from_secs_f64(self.program.timeout_seconds)
+            .map_err(|error| Trouble::Failed(error.to_string()))?;
+        self.workspace
+            .run(&Script { text: format!("{setup}{}\nset -e\n{command}", path.unwrap_or_default()), env, timeout })
+            .await
+    }
+
+    /// Runs the test, if there is one. What it computes is kept in `run`, and in `folder` if it is large.
+    pub async fn test(&self, toolkit: Toolkit, run: &mut Run, folder: &Path) -> Result<(), Stop> {
+        let Some(test) = &self.program.test else { return Ok(()) };
+        let command = self.program.compare.as_ref().map_or(test.clone(), |compare| capture::command(test, compare));
+        output::check(&self.execute(&command).await?, toolkit, true)?;
+        let Some(compare) = &self.program.compare else { return Ok(()) };
+        let files = capture::read(&self.workspace.fetch("out").await?, self.workspace.root(), compare)
+            .map_err(Trouble::from)?;
+        match &mut run.outputs {
+            Some(outputs) => capture::add_run(outputs, &files, folder),
+            None => run.outputs = Some(capture::keep(&files, compare.tolerance, folder).map_err(Trouble::from)?),
+        }
+        Ok(())
+    }
+
+    pub async fn measure(&self, toolkit: Toolkit) -> Result<Vec<Measurement>, Stop> {
+        let Some(bench) = &self.program.bench else { return Ok(vec![]) };
+        let command =
+            format!("{}{}", if bench.format == BenchFormat::Kernels { trace::SETUP } else { "" }, bench.command);
+        let exit = self.execute(&command).await?;
+        output::check(&exit, toolkit, false)?;
+        let json = match command.contains("{json}") {
+            true => std::fs::read_to_string(self.workspace.fetch("out").await?.join("bench.json")).ok(),
+            false => None,
+        };
+        let measurements = output::measurements(&bench.format, &exit.log, json.as_deref(), toolkit)?;
+        // The runtime's properties do not tell which MIG instance they are of.
+        let known = self.gpu.capability.is_some() && self.gpu.uuid.starts_with("GPU-");
+        match measurements.iter().find_map(|one| one.gpu.as_ref().filter(|got| **got != self.gpu.uuid && known)) {
+            Some(other) => {
+                Err(Stop::Trouble(Trouble::Failed(format!("it was given {} and ran on {other}", self.gpu.uuid))))
+            }
+            None => Ok(measurements),
+        }
+    }
+}

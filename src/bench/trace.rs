@@ -1,0 +1,99 @@
+//! Times each kernel of an unmodified program, through CUPTI's activity tracing.
+
+use super::output::{Failure, Measurement};
+use crate::{
+    engine::{Attempt, Engine, Input, Need, Trouble},
+    group::grouped,
+    inspect::names::{library, readable, short},
+    probe::{Task, Toolchains},
+    toolchain::{Compiler, Toolkit},
+};
+use std::{path::Path, time::Duration};
+
+/// What a traced command starts with. The trace is read where a benchmark's JSON would be.
+pub const SETUP: &str = "export CUDA_INJECTION64_PATH=\"$MATRIX_WORK/trace/libtrace.so\" MATRIX_TRACE={json}\n";
+
+/// The tracer and the CUPTI of `toolkit`, as a program's files.
+pub async fn tracer(
+    toolchains: &Toolchains,
+    toolkit: Toolkit,
+    compiler: Compiler,
+    folder: &Path,
+) -> Attempt<Vec<Input>> {
+    // NVIDIA's own installers have put it in either place.
+    const BUILD: &str = r#"set -e
+cupti=$CUDA_HOME
+[ ! -e "$CUDA_HOME/extras/CUPTI/include/cupti.h" ] || cupti=$CUDA_HOME/extras/CUPTI
+"$CC" -O2 -shared -fPIC -pthread trace.c -o out/libtrace.so -I"$cupti/include" -I"$CUDA_HOME/include" \
+  -L"$cupti/lib64" -lcupti -Wl,-rpath,'$ORIGIN'
+cp -L "$cupti"/lib64/libcupti.so.?? out"#;
+    let mut need = Need::new(toolkit, compiler);
+    need.libraries.insert("cupti".into());
+    let provision = toolchains.local.provide(&need).await?;
+    let inputs = [Input::text("trace.c", include_str!("trace.c"))];
+    let task =
+        Task { name: "tracer", inputs: &inputs, script: provision.script(BUILD, Duration::from_secs(600)), weight: 0 };
+    let done = toolchains.execute_in(&*toolchains.local, &provision, task).await?;
+    if done.exit.code != Some(0) {
+        return Err(Trouble::Failed(format!("cannot build the kernel tracer: {}", done.exit.log)));
+    }
+    let keep = |entry: std::io::Result<fs_err::DirEntry>| {
+        let name = entry?.file_name();
+        fs_err::rename(done.out.join(&name), folder.join(&name))?;
+        Ok(Input::File(Path::new("trace").join(&name), folder.join(&name)))
+    };
+    fs_err::read_dir(&done.out)?.map(keep).collect()
+}
+
+/// The mean time of a launch of each kernel.
+///
+/// A library's kernels go by their bare names, since their template arguments and namespaces differ between releases.
+pub fn measurements(trace: &str) -> Result<Vec<Measurement>, Failure> {
+    if let Some(why) = trace.lines().find_map(|line| line.strip_prefix("error ")) {
+        return Err(Failure::Unloadable(format!("CUPTI cannot trace its kernels here: {why}.")));
+    }
+    let read = |line: &str| {
+        let mut words = line.splitn(3, ' ');
+        let (launches, nanoseconds): (f64, f64) = (words.next()?.parse().ok()?, words.next()?.parse().ok()?);
+        let (mangled, whole) = words.next().map(|mangled| (mangled, readable(mangled)))?;
+        let bare = |library| {
+            format!(
+                "{library} {}",
+                short(&whole).split('<').next().unwrap_or_default().rsplit("::").next().unwrap_or_default()
+            )
+        };
+        Some((
+            library(mangled).map_or_else(|| (short(&whole), whole.clone()), |it| (bare(it), it.to_owned())),
+            (launches, nanoseconds),
+        ))
+    };
+    let all = grouped(trace.lines().filter_map(read));
+    let measurement = |((name, kernel), parts): &((String, String), Vec<(f64, f64)>)| {
+        let is_overloaded = all.iter().filter(|((other, _), _)| other == name).count() > 1;
+        let (launches, nanoseconds) = parts.iter().fold((0.0, 0.0), |sum, part| (sum.0 + part.0, sum.1 + part.1));
+        Measurement::of_kernel(if is_overloaded { kernel } else { name }, kernel, nanoseconds / launches / 1e6)
+    };
+    match all.is_empty() {
+        true => Err(Failure::Crashed(
+            "It exited with 0, but no kernel was traced: it launched none, or left by `_exit`.".into(),
+        )),
+        false => Ok(all.iter().map(measurement).collect()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn kernels_have_one_name_in_every_toolkit() {
+        let trace = "2 4000000 _Z4stepPf\n2 8000000 _Z4stepPf\n1 1000 _Z4fillPf\n1 3000 _Z4fillPd\n\
+            1 5000 _ZN3cub17CUB_200802_SM_9006detail6reduce18DeviceReduceKernelIiEEvT_\n1 7000 _ZN3cub18DeviceReduceKernelIfEEvT_\n";
+        let found = super::measurements(trace).unwrap();
+        let times = Vec::from_iter(found.iter().map(|it| (it.name.as_str(), it.samples_ms[0])));
+        assert_eq!(
+            times,
+            [("step", 3.0), ("fill(float*)", 0.001), ("fill(double*)", 0.003), ("CUB DeviceReduceKernel", 0.006)]
+        );
+        assert_eq!(found[0].kernel.as_deref(), Some("step(float*)"));
+        assert!(super::measurements("").is_err() && super::measurements("error CUPTI_ERROR_X\n1 1 k\n").is_err());
+    }
+}
