@@ -18,7 +18,7 @@ from typing import Any
 
 from verdicts import LAUNCHER, matrix_file, output
 
-LINES, CELLS = 10, 11
+LINES, CELLS, AT_ONCE = 10, 11, 5
 PROGRAM = r"""
 #include <chrono>
 #include <cstdio>
@@ -72,12 +72,14 @@ def main() -> None:
             subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=os.environ | {"MATRIX_LOCK_DIR": str(out)})
             return json.loads((out / "results.json").read_text())
 
-        with ThreadPoolExecutor(LINES) as pool:
-            runs = list(pool.map(line, range(LINES)))
-    kept = [[cell["run"]["outputs"] for cell in run["cells"] if "outputs" in cell["run"]] for run in runs]
-    changes = [change["summary"] for run in runs for change in run["changes"] if change["kind"] == "results"]
-    print(runs[0]["gpus"][0]["name"], f"{sum(len(line[1:]) for line in kept)} comparisons, {len(changes)} changes", *changes, sep="\n")
-    print("cells in which a line varied:", dict(Counter(form for line in kept for cell in line for form in cell["files"]["-"].get("varying_forms", []))))
+        comparisons, changes, varied = 0, 0, Counter[str]()
+        with ThreadPoolExecutor(AT_ONCE) as pool:
+            for run in pool.map(line, range(LINES)):
+                kept = [cell["run"]["outputs"]["files"]["-"] for cell in run["cells"] if "outputs" in cell["run"]]
+                found = [change["summary"] for change in run["changes"] if change["kind"] == "results"]
+                comparisons, changes = comparisons + len(kept[1:]), changes + len(found)
+                varied.update(form for text in kept for form in text.get("varying_forms", []))
+                print(f"{run['gpus'][0]['name']}: {comparisons} comparisons, {changes} changes; varied in cells: {dict(varied)}", *found, sep="\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -119,8 +119,9 @@ pub fn conclude(results: &mut Results, baseline: Option<&Results>, folders: &[&P
 
 /// The math functions of this target that changed in the same step.
 fn suspects(results: &Results, from: &Cell, to: &Cell) -> String {
-    let changed =
-        results.changes.iter().filter(|it| it.kind == ChangeKind::Math && it.from.id == from.id && it.to.id == to.id);
+    let changed = results.changes.iter().filter(|it| {
+        it.kind == ChangeKind::Math && it.severity != Severity::Low && it.from.id == from.id && it.to.id == to.id
+    });
     let names = Vec::from_iter(changed.map(|change| format!("`{}`", change.subject)));
     let more = names.len().checked_sub(MOST_SUSPECTS + 1).map(|more| format!("{} more", more + 1));
     match names.is_empty() {

@@ -29,7 +29,7 @@ pub fn command(test: &str, compare: &Compare) -> String {
     let keep = finds.iter().zip(&compare.outputs).map(|(find, output)| {
         let none = quote(&format!("it wrote no file that matches {output}")).into_owned();
         format!(
-            "{find} -print -exec cp --parents {{}} \"$kept\" \\; | grep . >/dev/null || {{ echo {none}; exit 1; }}\n"
+            "{find} -print -exec cp --parents -t \"$kept\" {{}} + | grep . >/dev/null || {{ echo {none}; exit 1; }}\n"
         )
     });
     format!(

@@ -42,8 +42,8 @@ fn by_sign(log: &str) -> Option<String> {
 fn group<'a>(found: &regex::Captures<'a>) -> Option<&'a str> {
     found.iter().skip(1).flatten().next().map(|group| group.as_str())
 }
-/// In a stock toolkit, and in no wheel.
-const NOT_IN_WHEELS: [&str; 2] = ["nvfunctional", "-lculibos"];
+/// In a stock toolkit, and in no wheel or not in all.
+const NOT_IN_WHEELS: [&str; 3] = ["nvfunctional", "-lculibos", "$CUDA_HOME/bin/crt/link.stub"];
 
 /// If a build failed for want of something that it was not given: what, and the line that would provide it.
 pub(super) fn lacking(config: &Config, calls: &[Completed], first: Option<&Diagnostic>, log: &str) -> Option<String> {

@@ -73,9 +73,9 @@ pub async fn run(args: Args) -> anyhow::Result<u8> {
             entry
         };
         let of_math = |change: &MathChange| {
-            let MathChange { subject, measured } = change;
+            let MathChange { subject, measured, .. } = change;
             let summary = format!("{}.", change.told());
-            json!({ "kind": "math", "severity": "medium", "subject": subject, "summary": summary, "restore": null, "measured": measured })
+            json!({ "kind": "math", "severity": change.severity(), "subject": subject, "summary": summary, "restore": null, "measured": measured })
         };
         let changes = found.iter().map(|it| json!(it)).chain(math.iter().map(of_math)).chain(names.iter().map(entry));
         let changes = Vec::from_iter(changes);
@@ -99,7 +99,13 @@ pub async fn run(args: Args) -> anyhow::Result<u8> {
     }
     if !math.is_empty() {
         text += &format!("\nMath functions ({})\n", math.len());
-        text.extend(math.iter().map(|change| bullet(&format!("{}.", change.told()))));
+        let (same, others): (Vec<_>, Vec<_>) = math.iter().partition(|change| change.seems_same);
+        text.extend(others.iter().map(|change| bullet(&format!("{}.", change.told()))));
+        if !same.is_empty() {
+            let names = listed(same.iter().map(|change| &change.subject));
+            text +=
+                &bullet(&format!("The code of {names} changed too, but no input that was run gave another result."));
+        }
     }
     for changes in names.chunk_by(|a, b| a.how == b.how) {
         text += &format!("\n{:?} names ({})\n", changes[0].how, changes.len());

@@ -5,7 +5,7 @@ use crate::{
     build::Snapshot,
     engine::Attempt,
     probe::math::{self, Part},
-    results::{Cell, Change, ChangeKind, Gap, GapKind, Results, Severity},
+    results::{Cell, Change, ChangeKind, Gap, GapKind, Results},
     syntax::Source,
 };
 use std::collections::{BTreeSet, HashMap};
@@ -42,7 +42,7 @@ fn may_be_on_device(source: &Source, call: &crate::syntax::Span) -> bool {
         || in_macro()
 }
 
-/// `exp` is also how C++ writes `expf`, and `curand_normal4` does what `curand_normal` does.
+/// `exp` is also how C++ writes `expf`.
 fn calls(names: &BTreeSet<String>, function: &str) -> bool {
     let class = function.strip_prefix("cub::").and_then(|rest| rest.split("::").next());
     [Some(function), function.strip_suffix('f'), class].into_iter().flatten().any(|name| names.contains(name))
@@ -67,7 +67,7 @@ pub async fn changes(results: &Results, lab: &Lab<'_>) -> (Vec<Change>, Vec<Gap>
                     let summary = format!("From CUDA {} to {}, {}.", from.toolkit, to.toolkit, it.told());
                     Change {
                         detail: it.told(),
-                        ..Change::new(from, to, ChangeKind::Math, Severity::Medium, &it.subject, summary)
+                        ..Change::new(from, to, ChangeKind::Math, it.severity(), &it.subject, summary)
                     }
                 }));
             }

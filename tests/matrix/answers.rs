@@ -75,9 +75,11 @@ fn a_baseline_and_the_history_see_a_cell_change_by_itself() {
 
 #[test]
 fn bisect_finds_the_toolkit_that_moved_a_result() {
-    let project = pricer(&TWO_TOOLKITS.replace("12.9", "12.4").replace("13.0", "13.2"), "");
-    let found = project.matrix("bisect m.toml --engine local --gpu any --to 13.2").exits(0).stdout;
-    mentions(&found, "the first bad toolkit is 13.0; the last good one is 12.9");
+    let project = pricer(TWO_TOOLKITS, "");
+    let found = project.matrix("bisect m.toml --engine local --gpu any --from 12.9 --to 13.0").exits(0).stdout;
+    mentions(&found, "the first bad toolkit is 13.0.1; the last good one is 12.9.1");
+    // Its wheels cannot link.
+    mentions(&found, "Could not try 13.0.0");
     mentions(&found, "first `price 1` to `price 1.00000012`");
 }
 
@@ -113,4 +115,20 @@ fn the_tracer_is_built_and_loads_with_its_own_cupti() {
     project.matrix("bench b.bundle --engine local --gpu any --out timed");
     let reason = project.results("timed")["cells"][0]["run"]["reason"].to_string();
     assert!(reason.contains("CUPTI cannot trace") || reason.contains("no kernel was traced"), "{reason}");
+}
+
+#[test]
+fn every_function_that_was_measured_to_change_is_found_with_no_gpu() {
+    let table = Vec::from_iter(
+        include_str!("../../src/probe/math/measured.csv").lines().skip(2).map(|row| Vec::from_iter(row.split(','))),
+    );
+    let calls = String::from_iter(
+        table.iter().map(|row| format!(" {}()", row[0].trim_start_matches("cub::").split("::").next().unwrap())),
+    );
+    let matrix = ONE_CELL.replace("'13.0'", "'12.0', '12.4', '12.9', '13.0', '13.2'") + COMPILE_ONLY;
+    let results = Project::new(&matrix, &[("k.cu", &format!("#define ALL{calls}\n{KERNEL}"))]).run("", 0);
+    for row in table {
+        let is_row = |change: &&Value| change["subject"] == row[0] && change["to"]["toolkit"] == row[2];
+        mentions(&of_kind(&results, "math").into_iter().find(is_row).expect(row[0])["summary"], "measured in");
+    }
 }

@@ -4,6 +4,7 @@ use super::{ProbedToolchain, Task, Toolchains};
 use crate::{
     engine::{Attempt, Input, Keep, Trouble},
     files,
+    results::Severity,
     toolchain::Toolkit,
 };
 use regex::Regex;
@@ -29,7 +30,8 @@ pub enum Part {
 const REDUCTIONS: [(&str, &str); 3] =
     [("DeviceReduce", "DeviceReduce"), ("BlockReduce", "block_sums"), ("WarpReduce", "warp_sums")];
 
-/// A row of `measured.csv`, which `benches/math_table.py` writes.
+/// A row of `measured.csv`, which `benches/math_table.py` writes. The first names no function, and spans the releases
+/// that were run.
 #[derive(Clone, Debug, Deserialize, serde::Serialize)]
 pub struct Measured {
     function: String,
@@ -53,9 +55,14 @@ pub struct MathChange {
     pub subject: String,
     /// Empty if only its code is known to differ.
     pub measured: Vec<Measured>,
+    /// Both toolkits were run, and no input gave another result.
+    pub seems_same: bool,
 }
 
 impl MathChange {
+    pub fn severity(&self) -> Severity {
+        if self.seems_same { Severity::Low } else { Severity::Medium }
+    }
     /// A clause.
     pub fn told(&self) -> String {
         let step = |row: &Measured| {
@@ -74,6 +81,10 @@ impl MathChange {
             format!("in {} for {share} of inputs{size}{way}", row.to)
         };
         match &self.measured[..] {
+            [] if self.seems_same => format!(
+                "`{}` gave the same results for every input that was run, though its code changed",
+                self.subject
+            ),
             [] => format!("`{}` may give other results: its code changed", self.subject),
             rows => format!(
                 "`{}` gives other results: measured {}",
@@ -142,7 +153,12 @@ impl Toolchains {
         let changed = new.iter().filter(|(name, marks)| old.get(*name).is_some_and(|old| old != *marks));
         let change = |(name, _): (&String, _)| {
             let rows = MEASURED.iter().filter(|row| row.function == *name && first <= row.from && row.to <= last);
-            MathChange { subject: name.clone(), measured: rows.cloned().collect() }
+            let (measured, run) = (Vec::from_iter(rows.cloned()), &MEASURED[0]);
+            MathChange {
+                subject: name.clone(),
+                seems_same: measured.is_empty() && run.from <= first && last <= run.to,
+                measured,
+            }
         };
         Ok(changed.map(change).collect())
     }
@@ -164,12 +180,19 @@ pub fn is_reduction(word: &str) -> bool {
     REDUCTIONS.iter().any(|(class, _)| *class == word)
 }
 
-/// For a function, the float constants of its kernel and of what that calls. For a sum, how its kernels share the work.
+/// For a function, the float constants and kinds of float operation in its kernel and in what that calls. For a sum,
+/// each kernel's threads, its additions, and the longest chain of them, which shows their order.
 fn marks(ptx: &str, part: Part) -> Marks {
     static START: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?m)^(?:\.\w+ +)*\.(?:entry|func)\s+(?:\([^)]*\)\s*)?([\w$]+)").unwrap());
-    static CONSTANT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b0(?:f[0-9A-F]{8}|d[0-9A-F]{16})\b").unwrap());
-    static ADDITION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\badd(?:\.\w+)*\.f(32|64)\b").unwrap());
+    static MARK: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(
+            r"\b(?:0f[0-9A-F]{8}|0d[0-9A-F]{16}|(?:fma|add|sub|mul|div|rcp|r?sqrt|ex2|lg2)(?:\.\w+)*\.f(?:32|64))\b",
+        )
+        .unwrap()
+    });
+    static ADDITION: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\badd(?:\.\w+)*\.f(32|64)\s+([%\w]+), ([%\w]+), ([%\w]+)").unwrap());
     let starts = Vec::from_iter(START.captures_iter(ptx));
     let ends = starts.iter().skip(1).map(|next| next.get_match().start()).chain([ptx.len()]);
     // A definition comes after its declaration, and replaces it.
@@ -188,12 +211,20 @@ fn marks(ptx: &str, part: Part) -> Marks {
             let threads =
                 body.split_once(".maxntid ").and_then(|(_, rest)| rest.split([',', '\n']).next()).unwrap_or_default();
             let function = format!("cub::{class}::Sum<{}>", if &first[1] == "32" { "float" } else { "double" });
-            marks.entry(function).or_default().insert(format!("{threads} {}", additions.len()));
+            let mut chains = BTreeMap::new();
+            for (_, [_, sum, terms @ ..]) in additions.iter().map(regex::Captures::extract::<4>) {
+                chains.insert(sum, 1 + terms.iter().filter_map(|term| chains.get(term)).max().unwrap_or(&0));
+            }
+            marks.entry(function).or_default().insert(format!(
+                "{threads} {} {:?}",
+                additions.len(),
+                chains.values().max()
+            ));
         } else if let Some(function) = name.strip_prefix("math_") {
             let (mut reached, mut open) = (BTreeSet::from([*name]), vec![*body]);
             let constants = marks.entry(function.to_owned()).or_default();
             while let Some(body) = open.pop() {
-                constants.extend(CONSTANT.find_iter(body).map(|found| found.as_str().to_owned()));
+                constants.extend(MARK.find_iter(body).map(|found| found.as_str().to_owned()));
                 let called = bodies.iter().filter(|(other, _)| !other.starts_with("math_") && body.contains(**other));
                 open.extend(called.filter(|(other, _)| reached.insert(**other)).map(|(_, body)| *body));
             }
