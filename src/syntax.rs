@@ -186,36 +186,56 @@ impl Source {
         open
     }
 
+    /// The lines that open each branch which all of `offsets` lie in. Two blocks with the same test count as one.
+    fn tests(&self, offsets: &[usize]) -> Vec<String> {
+        let line = |span: Span| Vec::from_iter(self.tokens_in(&span).map(|token| self.word(token))).join(" ");
+        let of = |offset: &usize| {
+            let spans = self.conditions(*offset).into_iter();
+            Vec::from_iter(
+                spans.map(|(test, branch)| if test == branch { line(test) } else { line(test) + &line(branch) }),
+            )
+        };
+        let shared = |a: Vec<String>, b| a.into_iter().zip(b).map_while(|(a, b)| (a == b).then_some(a)).collect();
+        offsets.iter().map(of).reduce(shared).unwrap_or_default()
+    }
+
     /// Whether whatever compiles `known` also compiles `other`.
     pub fn is_compiled_with(&self, other: usize, known: usize) -> bool {
-        self.branches(known).starts_with(&self.branches(other))
+        self.tests(&[known]).starts_with(&self.tests(&[other]))
     }
 
-    /// Those before `offset` that it can count on.
-    fn before(&self, offset: usize) -> impl Iterator<Item = &Directive> {
-        let earlier = self.directives.iter().take_while(move |directive| directive.span.end <= offset);
-        earlier.filter(move |directive| directive.depth == 0 && self.is_compiled_with(directive.span.end, offset))
+    /// Those that all of `uses` can count on.
+    fn before(&self, uses: &[usize]) -> impl Iterator<Item = &Directive> {
+        let (tests, first) = (self.tests(uses), uses.iter().copied().min().unwrap_or(0));
+        let earlier = self.directives.iter().take_while(move |directive| directive.span.end <= first);
+        earlier.filter(move |directive| directive.depth == 0 && tests.starts_with(&self.tests(&[directive.span.end])))
     }
 
-    pub fn includes(&self, operand: &str, offset: usize) -> bool {
-        self.before(offset).any(|directive| directive.word == "include" && directive.operand == operand)
+    pub fn includes(&self, operand: &str, uses: &[usize]) -> bool {
+        self.before(uses).any(|directive| directive.word == "include" && directive.operand == operand)
     }
 
-    /// Where a line goes that `offset` needs: after the last include that starts with `bracket`, else after any, else
-    /// after the header's guard, else before the first code.
-    pub fn place_for_include(&self, bracket: &str, offset: usize) -> usize {
-        let all = Vec::from_iter(self.before(offset));
-        let depth = |directive: &Directive| self.branches(directive.span.end).len();
+    /// Where a line goes that `uses` need: after the last include under the most of their conditions, best one that
+    /// starts with `bracket`; else after the header's guard; else before the first code. Also gives the lines that open
+    /// each condition which they all have and that place has not.
+    pub fn place_for_include(&self, bracket: &str, uses: &[usize]) -> (usize, Vec<String>) {
+        let all = Vec::from_iter(self.before(uses));
         let includes = all.iter().filter(|directive| directive.word == "include");
         let best =
-            includes.max_by_key(|it| (std::cmp::Reverse(depth(it)), it.operand.starts_with(bracket), it.span.end));
+            includes.max_by_key(|it| (self.branches(it.span.end).len(), it.operand.starts_with(bracket), it.span.end));
         let start = self.tokens.first().map_or(0, |token| lines_around(&self.text, token.span.clone()).start);
         let guard = match &all[..] {
             [first, ..] if first.span.start == start && first.operand == "once" => Some(first),
             [first, second, ..] if first.word == "ifndef" && first.operand == second.operand => Some(second),
             _ => None,
         };
-        best.or(guard).map_or(start, |directive| directive.span.end)
+        let at = best.or(guard).map_or(start, |directive| directive.span.end);
+        let own = self.conditions(uses[0]).into_iter().take(self.tests(uses).len()).skip(self.branches(at).len());
+        let lines = |(test, branch): (Span, Span)| {
+            let other = if test == branch { "" } else { &self.text[branch] };
+            format!("{}{other}", &self.text[test])
+        };
+        (at, own.map(lines).collect())
     }
 
     /// The nodes around `span`, innermost first.

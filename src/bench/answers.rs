@@ -11,6 +11,7 @@ use crate::{
     },
     words::{across_distros, listed},
 };
+use regex::RegexSet;
 use std::{
     collections::{BTreeSet, HashMap},
     path::Path,
@@ -22,11 +23,24 @@ pub fn outputs(cell: &Cell) -> Option<&Outputs> {
     cell.run.as_ref().filter(|run| run.status == RunStatus::Ok)?.outputs.as_ref()
 }
 
+/// Whether the test gave nothing that is the same in every run.
+fn is_void(outputs: &Outputs) -> bool {
+    let is_all_left_out = |text: &String, output: &Output| {
+        text.lines().enumerate().all(|(place, line)| line.trim().is_empty() || output.varying_lines.contains(&place))
+    };
+    outputs
+        .files
+        .values()
+        .all(|output| output.varies || output.text.as_ref().is_some_and(|text| is_all_left_out(text, output)))
+}
+
 /// Each output that differs. The error names one whose data is in none of `folders`.
 pub fn differences(old: &Outputs, new: &Outputs, folders: &[&Path]) -> Vec<(String, Result<Distance, ()>)> {
+    // A baseline may have been made with other patterns.
+    let ignored = RegexSet::new(old.ignore.iter().chain(&new.ignore)).unwrap_or_else(|_| RegexSet::empty());
     let of = |name: &String| match (old.files.get(name), new.files.get(name)) {
         (before, after) if before.into_iter().chain(after).any(|it| it.varies) => None,
-        (Some(before), Some(after)) => between(before, after, new.tolerance, folders).transpose(),
+        (Some(before), Some(after)) => between(before, after, new.tolerance, &ignored, folders).transpose(),
         (before, _) => {
             let (was, is) = if before.is_some() { ("written", "not written") } else { ("not written", "written") };
             Some(Ok(Distance { other: 1, rows: vec![["all", was, is].map(String::from)], ..Distance::default() }))
@@ -36,14 +50,24 @@ pub fn differences(old: &Outputs, new: &Outputs, folders: &[&Path]) -> Vec<(Stri
     names.into_iter().filter_map(|name| Some((name.clone(), of(name)?))).collect()
 }
 
-fn between(old: &Output, new: &Output, tolerance: f64, folders: &[&Path]) -> Result<Option<Distance>, ()> {
+fn between(
+    old: &Output,
+    new: &Output,
+    tolerance: f64,
+    ignored: &RegexSet,
+    folders: &[&Path],
+) -> Result<Option<Distance>, ()> {
     if old.hash == new.hash {
         return Ok(None);
     }
     let (before, after) = load(old, folders).zip(load(new, folders)).ok_or(())?;
     Ok(match as_text(&before).zip(as_text(&after)) {
         Some((before, after)) => {
-            distance::of_texts(&before, &after, [&old.varying_lines, &new.varying_lines], tolerance).0
+            let left_out = |text: &str, output: &Output| {
+                let lines = text.lines().enumerate().filter(|(_, line)| ignored.is_match(line));
+                BTreeSet::from_iter(lines.map(|(place, _)| place).chain(output.varying_lines.iter().copied()))
+            };
+            distance::of_texts(&before, &after, [&left_out(&before, old), &left_out(&after, new)], tolerance).0
         }
         None => distance::of_data(&before, &after, tolerance),
     })
@@ -70,6 +94,9 @@ pub fn conclude(results: &mut Results, baseline: Option<&Results>, folders: &[&P
     if let Some(baseline) = baseline {
         let earlier: HashMap<_, _> = baseline.cells.iter().map(|cell| (&cell.id, cell)).collect();
         for (from, to) in results.cells.iter().filter_map(|to| Some((*earlier.get(&to.id)?, to))) {
+            if outputs(to).is_some() && outputs(from).is_none() {
+                gaps.push(Gap::new(GapKind::Inspection, to, "the baseline has no results to compare with"));
+            }
             let apart =
                 (model(baseline, from) != model(results, to)).then_some("the baseline ran on another kind of GPU");
             pairs.push((from, to, "Since the baseline".into(), apart));
@@ -80,6 +107,9 @@ pub fn conclude(results: &mut Results, baseline: Option<&Results>, folders: &[&P
         if let Some(why) = apart {
             gaps.push(Gap::new(GapKind::Results, to, why));
             continue;
+        }
+        if is_void(old) && is_void(new) {
+            gaps.push(Gap::new(GapKind::Results, to, "the test's output is empty, or all of it varies or is ignored"));
         }
         for (name, distance) in differences(old, new, folders) {
             let known = stored.iter().find(|it| it.from.id == from.id && it.to.id == to.id && it.subject == name);

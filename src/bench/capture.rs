@@ -62,7 +62,7 @@ pub fn read(out: &Path, root: &str, compare: &Compare) -> io::Result<Files> {
 }
 
 /// Of a first run. What is not short text goes into `folder`.
-pub fn keep(first: &Files, tolerance: f64, folder: &Path) -> io::Result<Outputs> {
+pub fn keep(first: &Files, compare: &Compare, folder: &Path) -> io::Result<Outputs> {
     let output = |(name, bytes): (&String, &Vec<u8>)| {
         let text = as_text(bytes).filter(|text| text.len() <= INLINE_BYTES).map(String::from);
         let output = Output { hash: files::hash(bytes), text, ..Output::default() };
@@ -71,7 +71,8 @@ pub fn keep(first: &Files, tolerance: f64, folder: &Path) -> io::Result<Outputs>
         }
         Ok((name.clone(), output))
     };
-    Ok(Outputs { tolerance, runs: 1, files: first.iter().map(output).collect::<io::Result<_>>()? })
+    let Compare { tolerance, ignore, .. } = compare.clone();
+    Ok(Outputs { tolerance, ignore, runs: 1, files: first.iter().map(output).collect::<io::Result<_>>()? })
 }
 
 /// What an output held, from itself or from the first of `folders` that has it.

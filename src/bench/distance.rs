@@ -3,7 +3,7 @@
 use crate::results::Distance;
 use npyz::{NpyFile, half::f16, num_complex::Complex};
 use regex::Regex;
-use similar::{Algorithm, DiffTag};
+use similar::Algorithm;
 use std::{collections::BTreeSet, sync::LazyLock};
 
 const MOST_ROWS: usize = 12;
@@ -122,26 +122,47 @@ pub fn as_text(bytes: &[u8]) -> Option<std::borrow::Cow<'_, str>> {
     (!bytes.contains(&0)).then(|| String::from_utf8_lossy(bytes))
 }
 
+/// Whether it is a number, and no checksum such as `12e45678` or `00e12`, which would read as infinity or zero.
+fn is_number(text: &str) -> bool {
+    let value: f64 = text.replace(['d', 'D'], "e").parse().unwrap_or(f64::NAN);
+    let has_bare_exponent =
+        text.split(['e', 'E', 'd', 'D']).nth(1).is_some_and(|power| power.starts_with(char::is_numeric));
+    !has_bare_exponent || value.is_normal()
+}
+
 /// The line with `#` for each number. The blanks that line numbers up are no part of it.
 pub fn form(line: &str) -> String {
-    let masked =
-        WORD.replace_all(line, |found: &regex::Captures| found.get(1).map_or(found[0].to_owned(), |_| " # ".into()));
+    let masked = WORD.replace_all(line, |found: &regex::Captures| {
+        found.get(1).filter(|it| is_number(it.as_str())).map_or(found[0].to_owned(), |_| " # ".into())
+    });
     Vec::from_iter(masked.split_whitespace()).join(" ")
 }
 
 fn numbers_in(line: &str) -> impl Iterator<Item = Read> {
     let read = |text: &str| (Number::parse(text), text.replace(['d', 'D'], "e").parse().unwrap_or(f64::NAN));
-    WORD.captures_iter(line).filter_map(move |found| Some(read(found.get(1)?.as_str())))
+    WORD.captures_iter(line)
+        .filter_map(move |found| Some(found.get(1)?.as_str()).filter(|text| is_number(text)).map(read))
 }
 
 /// The lines of the two sides that stand for each other, and those that have no partner.
 fn aligned(old: &[&str], new: &[&str]) -> Vec<(Option<usize>, Option<usize>)> {
-    let [before, after] = [old, new].map(|lines| Vec::from_iter(lines.iter().map(|line| form(line))));
+    // Where lines came or went, those that are the same show which. Otherwise a line's place does.
+    let stretches = match old.len() == new.len() {
+        true => vec![(0..old.len(), 0..new.len())],
+        false => similar::capture_diff_slices(Algorithm::Myers, old, new)
+            .iter()
+            .map(|it| (it.old_range(), it.new_range()))
+            .collect(),
+    };
     let mut pairs = vec![];
-    for step in similar::capture_diff_slices(Algorithm::Myers, &before, &after) {
-        let (tag, mut old, mut new) = step.as_tag_tuple();
-        let count = if tag == DiffTag::Equal { old.len() } else { old.len().max(new.len()) };
-        pairs.extend((0..count).map(|_| (old.next(), new.next())));
+    for (from, to) in stretches {
+        let [before, after] =
+            [&old[from.clone()], &new[to.clone()]].map(|lines| Vec::from_iter(lines.iter().map(|line| form(line))));
+        for step in similar::capture_diff_slices(Algorithm::Myers, &before, &after) {
+            let (mut old, mut new) =
+                (step.old_range().map(|it| it + from.start), step.new_range().map(|it| it + to.start));
+            pairs.extend((0..old.len().max(new.len())).map(|_| (old.next(), new.next())));
+        }
     }
     pairs
 }
@@ -242,6 +263,9 @@ mod tests {
         assert_eq!((float.numbers, float.differing, float.ulps), (2, 1, 2));
         assert_eq!(between("0.10000000000000001", "0.10000000000000002", 0.0).unwrap().ulps, 1);
         assert_eq!(between("9007199254740992", "9007199254740993", 0.0).unwrap().absolute, 1.0);
+        assert_eq!(between("crc 12e45678", "crc 98e76543", 0.0).unwrap().other, 1);
+        let longer = between("1\n2\n3", "0.5\n1\n2\n3", 0.0).unwrap();
+        assert_eq!((longer.differing, longer.other), (0, 1));
         assert_eq!(between("on sm_90", "on sm_91", 0.5).unwrap().other, 1);
     }
 

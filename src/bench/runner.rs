@@ -105,7 +105,7 @@ impl Runner<'_> {
             .map_err(Trouble::from)?;
         match &mut run.outputs {
             Some(outputs) => capture::add_run(outputs, &files, folder),
-            None => run.outputs = Some(capture::keep(&files, compare.tolerance, folder).map_err(Trouble::from)?),
+            None => run.outputs = Some(capture::keep(&files, compare, folder).map_err(Trouble::from)?),
         }
         Ok(())
     }

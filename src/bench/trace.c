@@ -82,7 +82,14 @@ static void finish(void) {
   pthread_mutex_unlock(&lock);
 }
 
+// A reset would take the records that are still on the device with it.
+static void CUPTIAPI before_reset(void* own, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* call) {
+  (void)own, (void)domain, (void)id;
+  if (((const CUpti_CallbackData*)call)->callbackSite == CUPTI_API_ENTER) succeeds(cuptiActivityFlushAll(0));
+}
+
 int InitializeInjection(void) {
+  CUpti_SubscriberHandle subscriber;
   const char* path = getenv("MATRIX_TRACE");
   if (path == NULL || trace != NULL || (trace = fopen(path, "a")) == NULL) return 1;
   setvbuf(trace, NULL, _IOLBF, 1 << 16);  // Whole lines, since several processes may share the file.
@@ -90,6 +97,9 @@ int InitializeInjection(void) {
   if (succeeds(cuptiActivityRegisterCallbacks(give_buffer, take_buffer)) &&
       succeeds(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL))) {
     atexit(finish);
+    if (cuptiSubscribe(&subscriber, before_reset, NULL) == CUPTI_SUCCESS) {
+      cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_cudaDeviceReset_v3020);
+    }
   }
   return 1;
 }

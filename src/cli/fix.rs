@@ -9,11 +9,12 @@ use crate::{
     outputs,
     results::PATCH_FILE,
     run::{self, Wanted},
+    shell,
     spec::lock::{Lock, LockMode},
 };
 use anyhow::Context;
 use futures::FutureExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -67,19 +68,13 @@ pub async fn run(args: Args) -> anyhow::Result<u8> {
         draft.apply().with_context(|| format!("no file was edited, and the patch is in {}", file.display()))?;
         progress::say(&format!("applied: {}", file.display()));
     } else if !draft.edited().is_empty() {
-        let (here, path) = (std::env::current_dir()?, std::path::absolute(&file)?);
-        let line = |words: &[&std::path::Path]| {
-            crate::shell::line(&Vec::from_iter(words.iter().map(|it| it.to_string_lossy().into_owned())))
-        };
-        let place = if here == draft.root {
-            String::new()
-        } else {
-            format!(" -C {}", line(&[&files::relative(&draft.root, &here)]))
-        };
-        progress::say(&format!(
-            "to apply it: git{place} apply {}",
-            line(&[if here == draft.root { &file } else { &path }])
-        ));
+        let here = std::env::current_dir()?;
+        let (root, whole) = (files::relative(&draft.root, &here), std::path::absolute(&file)?);
+        let quoted = |path: &Path| shell::quote(&path.to_string_lossy()).into_owned();
+        progress::say(&match here == draft.root {
+            true => format!("to apply it: git apply {}", quoted(&file)),
+            false => format!("to apply it: git -C {} apply {}", quoted(&root), quoted(&whole)),
+        });
     }
     Ok(code)
 }

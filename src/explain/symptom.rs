@@ -116,7 +116,7 @@ static PATTERNS: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| {
         ),
         (
             "misfit",
-            r"too (?:few|many) (?:arguments|initializer)|is incompatible with|no suitable|no instance of|no matching|cannot (?:convert|initialize)|could not convert|invalid conversion|cannot be (?:used to initialize|assigned)|no operator|no viable",
+            r"too (?:few|many) (?:arguments|initializer)|is incompatible with|incompatible type for argument|to parameter of incompatible type|no suitable|no instance of|no matching|cannot (?:convert|initialize)|could not convert|invalid conversion|cannot be (?:used to initialize|assigned)|no operator|no viable",
         ),
     ];
     let compile = |pattern: &str| {

@@ -27,7 +27,7 @@ pub fn ways(case: &Case, place: &Location) -> Vec<Proposal> {
     match (&cause.kind, &case.shown.symptom, &cause.subject) {
         (CauseKind::IncludeMissing, symptom, Some(header)) if !matches!(symptom, Symptom::MissingHeader(_)) => {
             let need = Need { file: place.file.clone(), offset: line.start, what: Wanted::Include(header.clone()) };
-            let needs = Vec::from_iter((!source.includes(&format!("<{header}>"), line.start)).then_some(need));
+            let needs = Vec::from_iter((!source.includes(&format!("<{header}>"), &[line.start])).then_some(need));
             vec![Proposal { needs, ..made(format!("Include <{header}>."), vec![]) }]
         }
         (CauseKind::IncludeMissing, Symptom::MissingHeader(header), Some(folder)) if folder != "include/cccl" => {

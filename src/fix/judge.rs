@@ -7,6 +7,7 @@ use super::{
 use crate::{
     explain::{breaks, symptom::Symptom},
     results::{Cell, Diagnostic, Results, RunStatus, Status},
+    toolchain::Arch,
 };
 use std::collections::{BTreeMap, HashMap};
 
@@ -27,9 +28,17 @@ fn run_status(cell: &Cell) -> Option<&RunStatus> {
     cell.run.as_ref().map(|run| &run.status)
 }
 
-pub fn verdict(draft: &Draft, proposals: &[Proposal], made: &Made, before: &Results, after: &Results) -> Verdict {
+/// The matrix as it was built without a round's edits, and with them.
+pub struct Trial<'a> {
+    pub before: &'a Results,
+    pub after: &'a Results,
+    /// A cell that computes something else with them, and how, as a clause.
+    pub moved: Option<String>,
+}
+
+pub fn verdict(draft: &Draft, proposals: &[Proposal], made: &Made, Trial { before, after, moved }: Trial) -> Verdict {
     let earlier: HashMap<_, _> = before.cells.iter().map(|cell| (&cell.id, cell)).collect();
-    let (mut faults, mut harm) = (BTreeMap::new(), None);
+    let (mut faults, mut harm) = (BTreeMap::new(), moved);
     for (cell, was) in after.cells.iter().filter_map(|cell| Some((cell, *earlier.get(&cell.id)?))) {
         let errors = errors(cell);
         let said = |error: &Diagnostic| format!("{} then says: {}", cell.at(), error.message);
@@ -38,6 +47,13 @@ pub fn verdict(draft: &Draft, proposals: &[Proposal], made: &Made, before: &Resu
             harm.get_or_insert(errors.first().map_or(other, |error| said(error)));
         } else if run_status(was) == Some(&RunStatus::Ok) && run_status(cell) != Some(&RunStatus::Ok) {
             harm.get_or_insert(format!("the test of {} then no longer passes", cell.at()));
+        }
+        if let Some(lost) =
+            was.observed().zip(cell.observed()).filter(|_| cell.status.built()).and_then(|(old, new)| {
+                old.archs.iter().find(|arch| matches!(arch, Arch::Sm(..)) && !new.archs.contains(arch))
+            })
+        {
+            harm.get_or_insert(format!("{} then no longer builds for {lost}", cell.at()));
         }
         for error in errors {
             let (Some(place), symptom) = (&error.user, Symptom::read(error)) else { continue };

@@ -16,6 +16,7 @@ mod propose;
 mod rewrites;
 
 pub use draft::Draft;
+pub use judge::Trial;
 
 use crate::{
     build::Snapshots,
@@ -81,11 +82,11 @@ impl<'a> Mender<'a> {
         (!made.texts.is_empty()).then_some(Round { proposals, made, texts })
     }
 
-    /// Whether the round is kept. `after` are the results with it.
-    pub fn judge(&mut self, round: Round, before: &Results, after: &Results) -> Result<bool> {
+    /// Whether the round is kept.
+    pub fn judge(&mut self, round: Round, trial: Trial) -> Result<bool> {
         let Round { proposals, made, .. } = round;
         self.most_at_once = usize::MAX;
-        match judge::verdict(&self.draft, &proposals, &made, before, after) {
+        match judge::verdict(&self.draft, &proposals, &made, trial) {
             Verdict::Drop(faults) => faults.into_iter().for_each(|(index, why)| self.refuse(&proposals[index], why)),
             Verdict::Harm(why) if proposals.len() == 1 => self.refuse(&proposals[0], why),
             Verdict::Harm(_) => self.most_at_once = proposals.len() / 2,

@@ -29,8 +29,8 @@ pub fn meet(draft: &Draft, proposals: &[Proposal]) -> Vec<Vec<Edit>> {
     let all = Vec::from_iter(proposals.iter().flat_map(|proposal| &proposal.needs));
     let edits = |need: &Need| {
         let alike = all.iter().filter(|other| other.what == need.what);
-        let offset = alike.clone().filter(|it| it.file == need.file).map(|it| it.offset).min().unwrap_or(need.offset);
-        let include = |operand: String| include(draft, &need.file, &operand, offset);
+        let uses = Vec::from_iter(alike.clone().filter(|it| it.file == need.file).map(|it| it.offset));
+        let include = |operand: String| include(draft, &need.file, &operand, &uses);
         let helper = match &need.what {
             Wanted::Include(header) => return Vec::from_iter(include(format!("<{header}>"))),
             Wanted::Helper(helper) => helper,
@@ -43,11 +43,11 @@ pub fn meet(draft: &Draft, proposals: &[Proposal]) -> Vec<Vec<Edit>> {
         if has(&need.file) {
             return vec![];
         } else if is_alone && !has(&shared) {
-            let at = source.place_for_include("", offset);
+            let (at, tests) = source.place_for_include("", &uses);
             // A file that calls the runtime has its header already.
             let headers = helper.include.iter().filter(|header| !header.starts_with("cuda_runtime"));
             let mut edits = Vec::from_iter(headers.filter_map(|header| include(format!("<{header}>"))));
-            edits.push(Edit::new(&need.file, at..at, paragraph(&source.text, at, text)));
+            edits.push(Edit::new(&need.file, at..at, paragraph(&source.text, at, &under(&need.file, &tests, text))));
             return edits;
         }
         let folder = Path::new(&need.file).parent().unwrap_or(Path::new(""));
@@ -60,7 +60,8 @@ pub fn meet(draft: &Draft, proposals: &[Proposal]) -> Vec<Vec<Edit>> {
         }
         if !has(&shared) {
             let lines = helper.include.iter().map(|header| format!("#include <{header}>\n"));
-            lines.filter(|line| !old.contains(line.trim_end())).for_each(|line| append(format!("\n{line}")));
+            let new = lines.filter(|line| !old.contains(line.trim_end())).enumerate();
+            new.for_each(|(place, line)| append(if place == 0 { format!("\n{line}") } else { line }));
             append(format!("\n{text}\n"));
         }
         edits
@@ -82,10 +83,18 @@ fn paragraph(file: &str, at: usize, text: &str) -> String {
     format!("{}{text}\n{}", gap(is_blank(file[..at].lines().next_back())), gap(is_blank(file[at..].lines().next())))
 }
 
-fn include(draft: &Draft, file: &str, operand: &str, offset: usize) -> Option<Edit> {
+/// A file that can be built without CUDA must not come to need it, so what is added has the conditions of its uses.
+fn under(file: &str, tests: &[String], text: &str) -> String {
+    let tests = tests.iter().filter(|test| !file.ends_with(".cu") && !test.contains("__CUDA_ARCH"));
+    tests.rfold(text.to_owned(), |text, test| format!("{test}{text}\n#endif"))
+}
+
+fn include(draft: &Draft, file: &str, operand: &str, uses: &[usize]) -> Option<Edit> {
     let source = draft.source(file);
-    let at = source.place_for_include(&operand[..1], offset);
-    (!source.includes(operand, offset)).then(|| Edit::new(file, at..at, format!("#include {operand}\n")))
+    let (at, tests) = source.place_for_include(&operand[..1], uses);
+    let tests = if operand.contains(['.', '/']) { &tests[..] } else { &[] };
+    (!source.includes(operand, uses))
+        .then(|| Edit::new(file, at..at, under(file, tests, &format!("#include {operand}")) + "\n"))
 }
 
 /// The header of helpers that the project has from an earlier round or patch; else a new one, beside its users.

@@ -245,7 +245,12 @@ pub fn made(case: &Case, way: &Way, place: &Location) -> Proposal {
                 );
             }
             if write.is_empty() {
-                own[0].0.start = source.text[..found.span.start].trim_end_matches([' ', '\t']).len();
+                let before = &source.text[..found.span.start];
+                let code =
+                    source.tokens[..source.tokens_in(&found.span).start].last().map_or(0, |token| token.span.end);
+                // What follows joins the line before, unless a comment ends that.
+                let joins = way.guard.is_none() && before[code..].trim().is_empty();
+                own[0].0.start = if joins { code } else { before.trim_end_matches([' ', '\t']).len() };
             }
             changes.push((found.span.clone(), own));
             let headers = way.include.iter().cloned();

@@ -73,6 +73,14 @@ pub fn parse(log: &str, own: &dyn Fn(&str) -> Option<String>) -> Vec<Diagnostic>
             pending.instantiated |= before.name("from").is_some();
         } else if let Some(last) = found.last_mut().filter(|_| following) {
             last.instantiated |= line.contains("detected during") || line.contains("note: in instantiation");
+            // gcc puts an error about a macro's value where the macro is defined, and the others where it is used.
+            if line.contains("note: in expansion of macro")
+                && last.at != last.user
+                && !last.instantiated
+                && let Some(used) = AFTER.captures(line).and_then(|found| users(&context(&found)?))
+            {
+                (last.at, last.user) = (Some(used.clone()), Some(used));
+            }
             last.user = last.user.take().or_else(|| users(&context(&AFTER.captures(line)?)?));
         }
     }

@@ -11,6 +11,9 @@ pub const STDOUT: &str = "-";
 pub struct Outputs {
     /// Relative.
     pub tolerance: f64,
+    /// The patterns of the lines that were left out.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ignore: Vec<String>,
     /// How often the test was run to see what varies.
     pub runs: u32,
     /// Of the first run, by path.

@@ -2,16 +2,17 @@
 
 use super::{Host, Options};
 use crate::{
+    bench::answers,
     build::{Builds, Snapshots},
     explain::{self, Lab},
-    fix::Mender,
+    fix::{Mender, Trial},
     gate::exit,
     results::{Cell, Patch, Results, RunStatus, Status},
     spec::Spec,
     text,
 };
 use anyhow::Result;
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::Path};
 
 /// Each builds what its edits touch, in every cell.
 const MOST_ROUNDS: usize = 60;
@@ -24,6 +25,7 @@ pub async fn mend<'a>(
     first: &Results,
 ) -> Result<(Mender<'a>, Patch)> {
     let (mut mender, mut results, logs) = (Mender::new(snapshots), first.clone(), host.store.scratch()?);
+    let folders = [options.out.as_path(), logs.path()];
     let options = Options { out: logs.path().to_owned(), trial: true, ..options.clone() };
     for number in 1..=MOST_ROUNDS {
         let Some(round) = mender.propose(&results) else { break };
@@ -31,7 +33,8 @@ pub async fn mend<'a>(
         let spec = edited_spec(&snapshots.spec, mender.draft.matrix_file(), &round.texts)?;
         let edited = snapshots.edited(spec, &round.texts, &host.store)?;
         let (mut after, _) = Box::pin(super::run(host, &edited, &options, std::future::pending())).await?;
-        if mender.judge(round, &results, &after)? {
+        let moved = moved(first, &after, &folders);
+        if mender.judge(round, Trial { before: &results, after: &after, moved })? {
             let builds = &Builds::new(host.toolchains.clone(), options.use_cache);
             // Only the failures are worth replays.
             after
@@ -45,6 +48,17 @@ pub async fn mend<'a>(
     }
     let patch = summary(&mender, &results);
     Ok((mender, patch))
+}
+
+/// The first cell whose test computes something else than it did with no edit.
+fn moved(first: &Results, after: &Results, folders: &[&Path]) -> Option<String> {
+    after.cells.iter().find_map(|cell| {
+        let was = first.cells.iter().find(|was| was.id == cell.id)?;
+        let mut differences =
+            answers::differences(answers::outputs(was)?, answers::outputs(cell)?, folders).into_iter();
+        differences
+            .find_map(|(name, distance)| Some(format!("in {} {}", cell.at(), answers::told(&name, &distance.ok()?))))
+    })
 }
 
 /// Of an edited matrix file only the targets' flags are taken. A benchmark runs once, to check its answer.

@@ -50,6 +50,10 @@ impl Checker<'_> {
             let help = "add one: [[target]], with name = \"kernel\" and sources = [\"kernel.cu\"]";
             return Err(Problem::new(&(0..0), "there is no [[target]] to build").help(help));
         }
+        if spec.gate.changes.contains(&ChangeKind::Results) && spec.targets.iter().all(|it| it.compare.is_none()) {
+            let span = self.words(&file.gate.changes, &(0..0)).pop().map_or(0..0, |word| word.span);
+            return Err(Problem::new(&span, "`results` is gated, but no target has `compare`"));
+        }
         let rules = |rules: &[At<file::Rule>]| rules.iter().map(|rule| self.rule(rule, &spec)).collect::<Checked<_>>();
         (spec.exclude, spec.include, spec.expect) =
             (rules(&axes.exclude)?, rules(&axes.include)?, rules(&file.expect)?);

@@ -94,6 +94,8 @@ fn wrong_type(wanted: &str, line: &str) -> (&'static str, String) {
         _ if wanted.contains("Bench") => ("a table", "write it like bench = { format = \"google\" }"),
         "a boolean" => ("true or false", "write it without quotes"),
         "u32" => ("a whole number", "write it without quotes, as in 7"),
+        "f64" => ("a number", "write it without quotes, as in 1e-6"),
+        _ if wanted.starts_with("true, or") => ("true or a table", "write it like compare = { tolerance = 1e-6 }"),
         "a sequence" => ("a list", "put it in [brackets]"),
         _ if wanted.contains("string") => {
             ("text", "put it in quotes; a key with a dot in it needs them too, as in \"13.0\" = \"…\"")

@@ -93,6 +93,16 @@ fn a_missing_output_and_a_failing_test_are_never_the_same_result() {
 }
 
 #[test]
+fn a_gated_run_that_had_nothing_to_compare_is_incomplete() {
+    let project = pricer(TWO_TOOLKITS, "");
+    project.write(
+        "m.toml",
+        &project.read("m.toml").replace("outputs = '*.npy', ", "").replace("^built by", "^[bp]|^steady"),
+    );
+    mentions(&project.run("--gpu any", 3)["outcome"]["reasons"], "all of it varies or is ignored");
+}
+
+#[test]
 fn a_changed_math_function_is_named_where_device_code_calls_it() {
     let code = format!("{PRICER}__global__ void normal(float *v) {{ *v = normcdfinvf(*v) + sqrtf(*v); }}\n");
     let project = pricer(TWO_TOOLKITS, "");

@@ -79,6 +79,24 @@ fn an_edit_that_fails_a_test_is_dropped_and_the_rest_is_kept() {
 }
 
 #[test]
+fn an_edit_that_moves_a_result_is_dropped() {
+    let main = "#include <cstdio>\nint main() { cudaMemAdvise(0, 0, cudaMemAdviseSetReadMostly, 0); printf(\"%d\", __LINE__); }\n";
+    let target = "[[target]]\nname = 'k'\nsources = 'k.cu'\ntest = '{program}'\ncompare = true\n";
+    let project = Project::new(&format!("{TWO_TOOLKITS}{target}"), &[("k.cu", main)]);
+    project.matrix(&format!("{FIX} --gpu any")).exits(1);
+    mentions(&project.results("out")["patch"]["dropped"], "in CUDA 12.9, gcc-12, sm_80 the output differs");
+}
+
+#[test]
+fn a_host_compilers_errors_lead_to_the_same_edits() {
+    let calls = "#include <cuda_runtime_api.h>\nvoid f(int *p) {\n  cudaMemPrefetchAsync(p, 4, 0, 0);\n  cudaMemPrefetchAsync(p, 4, cudaCpuDeviceId, 0);\n}\n";
+    let target = "[[target]]\nname = 'k'\nsources = ['a.c', 'b.cpp']\nlink = false\n";
+    let project = Project::new(&format!("{TWO_TOOLKITS}{target}"), &[("a.c", calls), ("b.cpp", calls)]);
+    project.matrix(&format!("{FIX} --apply")).exits(0);
+    assert_eq!(["a.c", "b.cpp"].map(|file| project.read(file).matches("  memPrefetchAsync(").count()), [2, 2]);
+}
+
+#[test]
 fn apply_edits_nothing_if_a_file_changed_meanwhile() {
     let project = Project::new("", &[("a.cu", SYNC), ("b.cu", SYNC)]);
     let touch = shlex::try_quote(project.path("b.cu").to_str().unwrap()).unwrap().into_owned();

@@ -18,7 +18,20 @@ enum Form {
 pub struct Mention {
     pub arch: Arch,
     form: Form,
-    span: Span,
+    pub span: Span,
+}
+
+impl Mention {
+    /// In the same spelling.
+    pub fn replaced(&self, script: &Script, instead: Arch) -> Change {
+        static DIGITS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[0-9]+(\.[0-9])?[af]?").unwrap());
+        let number = instead.number().unwrap_or_default();
+        let spelled = |old: &regex::Captures| match old.get(1) {
+            Some(_) => format!("{}.{}", number / 10, number % 10),
+            None => number.to_string(),
+        };
+        (self.span.clone(), DIGITS.replace_all(&script.text[self.span.clone()], spelled).into_owned())
+    }
 }
 
 pub fn mentions(script: &Script) -> Vec<Mention> {
@@ -57,15 +70,6 @@ pub fn mentions(script: &Script) -> Vec<Mention> {
 
 /// Removes each arch that `lacks` holds for. Where that would leave none, one becomes `instead`.
 pub fn without(script: &Script, all: &[Mention], lacks: &dyn Fn(Arch) -> bool, instead: Arch) -> Vec<Change> {
-    static DIGITS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[0-9]+(\.[0-9])?[af]?").unwrap());
-    let number = instead.number().unwrap_or_default();
-    let replaced = |mention: &Mention| {
-        let spelled = |old: &regex::Captures| match old.get(1) {
-            Some(_) => format!("{}.{}", number / 10, number % 10),
-            None => number.to_string(),
-        };
-        (mention.span.clone(), DIGITS.replace_all(&script.text[mention.span.clone()], spelled).into_owned())
-    };
     let any_stays = all.iter().any(|mention| !lacks(mention.arch));
     let statements = grouped(all.iter().map(|mention| (script.statement(mention.span.start), mention)));
     let mut changes = vec![];
@@ -78,7 +82,7 @@ pub fn without(script: &Script, all: &[Mention], lacks: &dyn Fn(Arch) -> bool, i
         for (index, mention) in own.iter().enumerate().filter(|(_, mention)| lacks(mention.arch)) {
             // The last one is the one that carries PTX, if any does.
             changes.push(match mention.form == Form::Only || needs_one && index + 1 == own.len() {
-                true => replaced(mention),
+                true => mention.replaced(script, instead),
                 false => (script.with_separator(mention.span.clone()), String::new()),
             });
         }

@@ -46,13 +46,14 @@ pub fn add(scripts: &[Script], flags: &[String], feature: Option<&Feature>, note
         let new = feature.map_or(Some(new.clone()), |feature| feature.choose(script, &next, &new, ""))?;
         Some(script.after(&statement, &(note.map(|note| format!("{indent}# {note}\n")).unwrap_or_default() + &new)))
     };
+    let variable = regex::Regex::new(r"\$[({](\w*(?i:flag|opt)\w*)[)}]").expect("the pattern is valid");
     let mut ways = vec![];
     for script in scripts {
         let last = |pattern: &str| script.find(pattern).last().map(|found| found.get_match().end() - 1);
         match script.language {
             Language::Make => {
                 let recipes = script.find(&format!(r"(?m)^\t.*?({NVCC})(?:\\\r?\n|.)*"));
-                let variable = regex::Regex::new(r"\$[({](\w*(?i:flag|opt)\w*)[)}]").expect("the pattern is valid");
+
                 let mut names = Vec::from_iter(
                     recipes
                         .iter()

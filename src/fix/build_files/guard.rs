@@ -18,15 +18,40 @@ pub struct Feature {
     pub came: bool,
 }
 
-/// The Makefile's own word for nvcc, if it has a value by `offset`.
+const SETS_NVCC: &str = r"(?m)^[ \t]*(?:export +)?(\w+)\s*[:?]*=[ \t]*(\S*nvcc)\b";
+
+/// The path to nvcc that a Makefile gives a variable, or writes in a recipe.
+pub fn nvcc_in(script: &Script) -> Option<String> {
+    let all = script.find(SETS_NVCC).into_iter().chain(script.find(r"(?m)^\t[@-]?()(\$\S*/nvcc)\b"));
+    all.map(|found| found[2].to_owned()).next().filter(|_| script.language == Language::Make)
+}
+
+/// The project's own word for nvcc, in a form that has its value by `offset`.
 fn nvcc(script: &Script, offset: usize) -> String {
-    let assigned = script.find(r"(?m)^[ \t]*(?:export +)?(\w+)\s*[:?]*=[ \t]*(\S*nvcc)\b");
+    let assigned = script.find(SETS_NVCC);
+    let is_set_later = |path: &String| {
+        let set = script.find(r"(?m)^[ \t]*(?:export +)?(\w+)\s*[:?]*=");
+        let (early, late): (Vec<_>, Vec<_>) = set.iter().partition(|found| found.get_match().start() < offset);
+        late.iter()
+            .any(|late| path.contains(&format!("({})", &late[1])) && early.iter().all(|early| early[1] != late[1]))
+    };
     match assigned.iter().find(|found| found.get_match().start() < offset) {
         Some(found) => format!("$({})", &found[1]),
         // An included file or the command line sets it.
-        None if assigned.is_empty() && script.code.contains("$(NVCC)") => "$(NVCC)".into(),
-        None => "nvcc".into(),
+        None if assigned.is_empty()
+            && script.code[..offset].contains("include ")
+            && script.code.contains("$(NVCC)") =>
+        {
+            "$(NVCC)".into()
+        }
+        None => script.nvcc.clone().filter(|path| !is_set_later(path)).unwrap_or("nvcc".into()),
     }
+}
+
+/// The statements that an earlier round or patch has kept from the toolkits that lack an arch.
+pub fn guarded(script: &Script) -> Vec<Span> {
+    let kept = r"(?s)(?:--list-gpu-arch[^\n]*\n|if\(\w+_VERSION VERSION_LESS [^\n]*\n).*?\n\s*(?:else|endif)|[\[(][^\[(\n]* if nvcc_lists";
+    script.find(kept).iter().map(|found| found.get_match().range()).collect()
 }
 
 /// The variable that holds the toolkit's version at `offset`, and the lines that set it if CMake has not yet.
@@ -39,6 +64,10 @@ fn cmake_version(script: &Script, offset: usize) -> (&'static str, &'static str)
     match (language, package) {
         (Some(end), _) if end <= offset => ("CMAKE_CUDA_COMPILER_VERSION", ""),
         (_, Some(end)) if end <= offset => ("CUDA_VERSION", ""),
+        // A subdirectory is read once its project has its languages.
+        (None, None) if script.file.ends_with("/CMakeLists.txt") && first(r"(?i:project)\s*\(").is_none() => {
+            ("CMAKE_CUDA_COMPILER_VERSION", "")
+        }
         _ if script.code[..offset].contains("NVCC_PROGRAM") => ("NVCC_VERSION", ""),
         _ => ("NVCC_VERSION", ASK),
     }

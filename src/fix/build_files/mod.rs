@@ -24,12 +24,15 @@ use std::{collections::BTreeSet, path::Path};
 
 /// Best first.
 pub fn ways(case: &Case) -> Vec<Proposal> {
-    let scripts = scripts(case);
+    [false, true].into_iter().flat_map(|everywhere| ways_in(case, scripts(case, everywhere))).collect()
+}
+
+fn ways_in(case: &Case, scripts: Vec<Script>) -> Vec<Proposal> {
     let mut ways = Vec::from_iter(DATA.build.iter().filter_map(|rewrite| rewritten(case, &scripts, rewrite)));
     let flags = &case.cause.remedy.flags;
     match &case.shown.symptom {
         Symptom::ArchRefused(arch) => {
-            ways.extend(arch.parse().ok().and_then(|arch| without_archs(case, &scripts, arch)))
+            ways.extend(arch.parse().ok().and_then(|arch| without_archs(case, &scripts, arch)).into_iter().flatten())
         }
         Symptom::UnknownOption(option) if case.cause.kind == CauseKind::OptionUnsupported => {
             ways.extend(without_option(case, &scripts, option));
@@ -45,8 +48,8 @@ pub fn ways(case: &Case) -> Vec<Proposal> {
 }
 
 /// The files that can hold the flags of the failing compiles, outermost first. A Makefile in another branch of the
-/// tree is some other build's, and an edit of it would go untested.
-fn scripts(case: &Case) -> Vec<Script> {
+/// tree is most often some other build's, and an edit of it would go untested; so `everywhere` is the last resort.
+fn scripts(case: &Case, everywhere: bool) -> Vec<Script> {
     let draft = case.draft;
     let own = draft.matrix_file().and_then(|file| flags::of_target(file, draft.text(file)?, &case.target.name));
     let Recipe::Command { dir, command, .. } = &case.target.recipe else { return Vec::from_iter(own) };
@@ -56,14 +59,19 @@ fn scripts(case: &Case) -> Vec<Script> {
         let folder = path.parent().unwrap_or(&path);
         let is_named = folder.strip_prefix(dir).is_ok_and(|inside| command.contains(&*inside.to_string_lossy()));
         let is_included = [".mk", ".cmake", ".mak", ".inc", ".config", ".common"].iter().any(|end| name.ends_with(end));
-        is_build_file(Path::new(file)) && (is_named || is_included || units.iter().any(|unit| unit.starts_with(folder)))
+        is_build_file(Path::new(file))
+            && (everywhere || is_named || is_included || units.iter().any(|unit| unit.starts_with(folder)))
     };
     let mut files = Vec::from_iter(draft.files(case.target).into_iter().filter(bears));
     files.sort_by_cached_key(|file| (draft.protects(file).is_some(), draft.path(file).components().count()));
-    // Vendored files are named only if the project's own have nothing to change.
-    let scripts = files.iter().filter_map(|file| Some(Script::new(file, draft.text(file)?)));
-    scripts.chain(own.filter(|own| !own.code.trim().is_empty())).collect()
+    let mut scripts = Vec::from_iter(files.iter().filter_map(|file| Some(Script::new(file, draft.text(file)?))));
+    let nvcc = scripts.iter().find_map(guard::nvcc_in);
+    scripts.iter_mut().for_each(|script| script.nvcc = guard::nvcc_in(script).or(nvcc.clone()));
+    scripts.extend(own.filter(|own| !own.code.trim().is_empty()));
+    scripts
 }
+
+/// Vendored files are named only if the project's own have nothing to change.
 
 fn proposal(case: &Case, title: String, edits: Vec<Edit>) -> Proposal {
     let (own, others): (Vec<_>, Vec<_>) = edits.into_iter().partition(|edit| case.draft.protects(&edit.file).is_none());
@@ -117,7 +125,7 @@ fn raised(case: &Case, scripts: &[Script], standard: Standard) -> Proposal {
     const WRITTEN: &str =
         r"(?:std[=: ] ?(?:c|gnu)\+\+|(?i:(?:cuda|cxx)_(?:standard|std)[ _=]+))(98|03|0x|1[147yz]|20)\b";
     let is_lower = |year: &str| {
-        year == "98" || year.parse().map_or(year != "1z" || standard.0 > 17, |year: u32| year < u32::from(standard.0))
+        year == "98" || year.parse().map_or(year != "1z" || standard.0 > 17, |year: u32| year < standard.0)
     };
     let edits = scripts.iter().flat_map(|script| {
         let years =
@@ -127,12 +135,24 @@ fn raised(case: &Case, scripts: &[Script], standard: Standard) -> Proposal {
     proposal(case, format!("Build as C++{}.", standard.0), edits.collect())
 }
 
-fn without_archs(case: &Case, scripts: &[Script], refused: Arch) -> Option<Proposal> {
+/// The second way is for a list that cannot get shorter.
+fn without_archs(case: &Case, scripts: &[Script], refused: Arch) -> Option<[Proposal; 2]> {
     let fingerprint = &case.results.toolchain_of(case.cell)?.fingerprint;
     let (lowest, newest) = (*fingerprint.archs.first()?, *fingerprint.archs.last()?);
     let is_old = refused.number() < newest.number();
     let lacks = |arch: Arch| !fingerprint.has_arch(arch) && (arch.number() < newest.number()) == is_old;
-    let found = Vec::from_iter(scripts.iter().map(|script| (script, archs::mentions(script))));
+    // An arch that no cell was built for belongs to a rule or a branch that the matrix does not test.
+    let built = BTreeSet::from_iter(
+        case.siblings().filter_map(|cell| cell.observed()).flat_map(|seen| &seen.archs).map(|arch| arch.number()),
+    );
+    let is_asked = |arch: Arch| built.is_empty() || built.contains(&arch.number()) || arch.number() == refused.number();
+    let is_anywhere = toolchains(case).any(|toolchain| toolchain.fingerprint.has_arch(refused));
+    let found = Vec::from_iter(scripts.iter().map(|script| {
+        let (mut all, guarded) = (archs::mentions(script), guard::guarded(script));
+        let is_settled = |it: &archs::Mention| is_anywhere && guarded.iter().any(|span| span.contains(&it.span.start));
+        all.retain(|it| !is_settled(it) && (is_asked(it.arch) || !lacks(it.arch)));
+        (script, all)
+    }));
     let gone = BTreeSet::from_iter(found.iter().flat_map(|(_, all)| all).map(|it| it.arch).filter(|arch| lacks(*arch)));
     let ask = |arch: &Arch| {
         let word = format!("compute_{}", arch.number()?);
@@ -146,7 +166,12 @@ fn without_archs(case: &Case, scripts: &[Script], refused: Arch) -> Option<Propo
         Some(_) => format!("Ask for {} only where the toolkit can build for it.", listed(&gone)),
         None => format!("Stop asking for {}, which no toolkit of the matrix has.", listed(&gone)),
     };
-    Some(proposal(case, title, edits.collect()))
+    let swapped = found.iter().flat_map(|(script, all)| {
+        let own = all.iter().filter(|mention| mention.arch == refused.real());
+        guard::unless(script, own.map(|mention| mention.replaced(script, instead)).collect(), ask(&refused).as_ref())
+    });
+    let other = format!("Ask for {instead} where the toolkit cannot build for {}.", refused.real());
+    Some([proposal(case, title, edits.collect()), proposal(case, other, swapped.collect())])
 }
 
 /// Whether a toolchain's nvcc lists this option.

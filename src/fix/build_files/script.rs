@@ -22,6 +22,8 @@ pub struct Script {
     pub text: String,
     /// `text` with spaces for all that may not be edited.
     pub code: String,
+    /// What the project's Makefiles call as nvcc, as in `$(CUDA_PATH)/bin/nvcc`.
+    pub nvcc: Option<String>,
 }
 
 pub type Change = (Span, String);
@@ -43,7 +45,7 @@ impl Script {
         let comments =
             if name.ends_with(".rs") { &SLASHES } else { &HASH }.captures_iter(&text).filter_map(|it| it.get(1));
         let code = splice(&text, comments.map(|comment| (comment.range(), " ".repeat(comment.len()))).collect());
-        Self { file: file.to_owned(), language, text, code }
+        Self { file: file.to_owned(), language, text, code, nvcc: None }
     }
 
     pub fn find(&self, pattern: &str) -> Vec<regex::Captures<'_>> {
