@@ -92,7 +92,8 @@ pub fn make(draft: &Draft, proposals: &[Proposal]) -> Made {
     for edit in edits.iter().flatten() {
         all.extend((!all.contains(&edit)).then_some(edit));
     }
-    all.sort_by_key(|edit| (edit.span.start, edit.span.end, !edit.text.starts_with("#include")));
+    let is_code = |edit: &Edit| !["#pragma", "#include"].iter().any(|start| edit.text.trim_start().starts_with(start));
+    all.sort_by_key(|edit| (edit.span.start, edit.span.end, is_code(edit)));
     let (mut texts, mut lines) = (BTreeMap::new(), vec![BTreeSet::new(); proposals.len()]);
     let breaks = |text: &str| text.matches('\n').count() as i64;
     let mut shifts: Vec<(&String, i64, i64)> = vec![];
