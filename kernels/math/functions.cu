@@ -1,7 +1,5 @@
 // Each math function and each of cuRAND's distributions, in a kernel named math_NAME. `matrix` also compiles this file
 // to PTX, to see with no GPU which of them a toolkit changed.
-#include <curand_kernel.h>
-
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -60,6 +58,10 @@ SURVEY(double, sincos, sum_of_pair<double>([=](double* s, double* c) { sincos(x,
 SURVEY(float, sincospif, sum_of_pair<float>([=](float* s, float* c) { sincospif(x, s, c); }))
 SURVEY(double, sincospi, sum_of_pair<double>([=](double* s, double* c) { sincospi(x, s, c); }))
 
+// A toolkit can be installed without cuRAND.
+#if __has_include(<curand_kernel.h>)
+#include <curand_kernel.h>
+
 // One draw, from each of four generators in turn. Sobol's normal numbers come from the inverse distribution function,
 // and the others' from the Box-Muller transform.
 template <class Draw>
@@ -95,6 +97,7 @@ DISTRIBUTION(double, curand_normal_double, curand_normal_double(state))
 DISTRIBUTION(float, curand_log_normal, curand_log_normal(state, 0.1f, 0.5f))
 DISTRIBUTION(double, curand_log_normal_double, curand_log_normal_double(state, 0.1, 0.5))
 DISTRIBUTION(double, curand_poisson, curand_poisson(state, 0.5 + i % 5000))
+#endif
 
 // Edge values, then in turn: the unit interval, its two ends, small numbers, many magnitudes, and any bits at all.
 template <class Real>

@@ -17,6 +17,7 @@ use crate::{
     words::listed,
 };
 use serde_json::json;
+use std::collections::BTreeMap;
 
 const WIDTH: usize = 100;
 /// Of one library, in the summary.
@@ -99,13 +100,14 @@ pub async fn run(args: Args) -> anyhow::Result<u8> {
     }
     if !math.is_empty() {
         text += &format!("\nMath functions ({})\n", math.len());
-        let (same, others): (Vec<_>, Vec<_>) = math.iter().partition(|change| change.seems_same);
-        text.extend(others.iter().map(|change| bullet(&format!("{}.", change.told()))));
-        if !same.is_empty() {
-            let names = listed(same.iter().map(|change| &change.subject));
-            text +=
-                &bullet(&format!("The code of {names} changed too, but no input that was run gave another result."));
-        }
+        text.extend(math.iter().filter(|_| all).map(|change| bullet(&format!("{}.", change.told()))));
+        let lead = |change: &MathChange| match (change.measured.is_empty(), change.seems_same) {
+            (false, _) => "Measured to give other results",
+            (true, false) => "Their code changed",
+            (true, true) => "Their code changed, but no result that was measured",
+        };
+        let kinds = BTreeMap::from_iter(grouped(math.iter().filter(|_| !all).map(|it| (lead(it), &it.subject))));
+        text.extend(kinds.into_iter().map(|(lead, names)| bullet(&format!("{lead}: {}.", listed(names)))));
     }
     for changes in names.chunk_by(|a, b| a.how == b.how) {
         text += &format!("\n{:?} names ({})\n", changes[0].how, changes.len());
@@ -118,7 +120,7 @@ pub async fn run(args: Args) -> anyhow::Result<u8> {
     print(&match (found.is_empty() && math.is_empty(), names.is_empty()) {
         (true, true) => text + "\nNo difference in defaults, options, archs, guards, formats, math functions or names.",
         (_, false) if !all => {
-            text + "\n--all lists every name with its successor, those of NVML and the math libraries too."
+            text + "\n--all lists every name with its successor, those of NVML and the math libraries too, and how far each function moved."
         }
         _ => text,
     })

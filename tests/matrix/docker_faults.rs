@@ -35,6 +35,29 @@ fn containers_go_after_a_time_out_a_signal_and_a_kill() {
     docker(&format!("rm {users}"));
 }
 
+/// For a second daemon. Told to use none, it would delete the first daemon's `docker0`.
+struct Bridge(String);
+
+impl Bridge {
+    fn new() -> Self {
+        let (name, subnet) = (format!("matrix{}", fastrand::u16(..)), fastrand::u8(..));
+        assert!(Self::ip(&format!("link add {name} type bridge")));
+        // This range is set aside for tests.
+        assert!(Self::ip(&format!("address add 198.18.{subnet}.1/24 dev {name}")));
+        Self(name)
+    }
+
+    fn ip(line: &str) -> bool {
+        std::process::Command::new("ip").args(line.split(' ')).status().is_ok_and(|status| status.success())
+    }
+}
+
+impl Drop for Bridge {
+    fn drop(&mut self) {
+        Self::ip(&format!("link delete {}", self.0));
+    }
+}
+
 #[test]
 fn the_daemon_goes_away() {
     let Some(registry) = Registry::get() else { return };
@@ -46,8 +69,9 @@ fn the_daemon_goes_away() {
         "--config-file {root}/daemon.json --data-root {root}/data --exec-root {root}/exec --pidfile {root}/pid --containerd-namespace test{}",
         fastrand::u32(..)
     );
+    let Bridge(bridge) = &Bridge::new();
     let mut daemon = serve(&format!(
-        "dockerd -H {host} {own} --bridge=none --iptables=false --ip-forward=false --ip-masq=false --shutdown-timeout 1"
+        "dockerd -H {host} {own} --bridge={bridge} --iptables=false --ip-forward=false --ip-masq=false --shutdown-timeout 1"
     ));
     wait_until("the daemon answers", || {
         std::process::Command::new("docker").args(["-H", &host, "info"]).output().unwrap().status.success()

@@ -215,10 +215,11 @@ fn diff_reads_the_toolkits() {
         "removed the archs sm_50",
         "LZ4 to zstd",
         "ABI 8",
+        "normcdfinvf",
     ] {
         mentions(&text, words);
     }
-    assert!(text.find("removed the archs") < text.find("added the archs") && text.lines().count() < 50);
+    assert!(text.find("removed the archs") < text.find("added the archs") && text.lines().count() < 60);
 }
 
 #[test]

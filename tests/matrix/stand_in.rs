@@ -73,9 +73,9 @@ impl Registry {
             return None;
         }
         if !rustix::process::geteuid().is_root()
-            || ["debootstrap", "docker-registry", "dockerd"].iter().any(|tool| which::which(tool).is_err())
+            || ["debootstrap", "docker-registry", "dockerd", "ip"].iter().any(|tool| which::which(tool).is_err())
         {
-            skip("it needs Docker, root, debootstrap and docker-registry");
+            skip("it needs Docker, root, debootstrap, docker-registry and iproute2");
             return None;
         }
         Some(REGISTRY.get_or_init(Self::start))

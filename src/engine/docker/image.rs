@@ -168,7 +168,7 @@ impl Docker {
             let stale = self.lock.updating() && !packages.is_empty();
             if stale || self.api.inspect_image(&tag).await.is_err() {
                 self.notify.note(format!("building {tag} on {}", base.name));
-                retry(|| self.build(&tag, &dockerfile, prefixes(), stale)).await?;
+                retry(|| self.build(&tag, &dockerfile, prefixes(), stale, !packages.is_empty())).await?;
             }
             Ok(self.api.inspect_image(&tag).await?.id.unwrap_or_default())
         };
@@ -215,7 +215,14 @@ impl Docker {
         }
     }
 
-    async fn build(&self, tag: &str, dockerfile: &str, prefixes: Vec<PathBuf>, afresh: bool) -> Attempt<()> {
+    async fn build(
+        &self,
+        tag: &str,
+        dockerfile: &str,
+        prefixes: Vec<PathBuf>,
+        afresh: bool,
+        downloads: bool,
+    ) -> Attempt<()> {
         let (scratch, dockerfile) = (self.store.scratch()?, Input::text("Dockerfile", dockerfile));
         let context = workspace::spool(scratch.path(), move |archive| {
             archive.follow_symlinks(false);
@@ -229,7 +236,7 @@ impl Docker {
             proxies.iter().filter_map(|name| Some((name.to_string(), std::env::var(name).ok()?))).collect();
         let options = BuildImageOptions {
             t: Some(tag.to_owned()),
-            networkmode: self.settings.network.clone(),
+            networkmode: if downloads { self.settings.network.clone() } else { Some("none".into()) },
             buildargs: Some(proxies),
             nocache: afresh,
             rm: true,

@@ -72,7 +72,6 @@ fn scripts(case: &Case, everywhere: bool) -> Vec<Script> {
 }
 
 /// Vendored files are named only if the project's own have nothing to change.
-
 fn proposal(case: &Case, title: String, edits: Vec<Edit>) -> Proposal {
     let (own, others): (Vec<_>, Vec<_>) = edits.into_iter().partition(|edit| case.draft.protects(&edit.file).is_none());
     let edits = if own.is_empty() { others } else { own };
