@@ -2,9 +2,14 @@
 
 /// `sentence`, with a warning if the step that it tells of also changes the distro.
 pub fn across_distros(sentence: &str, step: Option<&[String; 2]>) -> String {
+    across("the distro", sentence, step)
+}
+
+/// The same for whatever else the step changes.
+pub fn across(what: &str, sentence: &str, step: Option<&[String; 2]>) -> String {
     match step {
         Some([old, new]) => {
-            format!("{} (this step also changes the distro, from {old} to {new}).", sentence.trim_end_matches('.'))
+            format!("{} (this step also changes {what}, from {old} to {new}).", sentence.trim_end_matches('.'))
         }
         None => sentence.to_owned(),
     }

@@ -229,6 +229,8 @@ impl<'a> Asked<'a> {
                 "The build passes -arch=native, so its arch is that of the GPU, or nvcc's default without one.".into(),
             );
         }
+        let told = compiles.iter().find_map(|call| call.call.env.get("MATRIX_TOLD_GPU"));
+        notes.extend(told.map(|arch| format!("The build asks PyTorch for a GPU, and was told of one {arch}.")));
         if compiles.is_empty() && !self.products.observed.archs.is_empty() {
             notes.insert(
                 "The build runs nvcc by a path of its own; its toolkit and arch were read from the built files.".into(),

@@ -54,6 +54,7 @@ pub fn env(config: &Config, at: &Coordinates, jobs: usize) -> BTreeMap<String, S
         defaults.push(("TORCH_CUDA_ARCH_LIST", torch_arch(at.arch)));
     }
     let mut env = config.env(at, defaults.into_iter().map(|(name, value)| (name.to_owned(), value)).collect());
+    env.entry("PYTHONPATH".into()).and_modify(|path| *path += &format!(":{WORK}/shim/python"));
     let theirs = env.remove("MAKEFLAGS").unwrap_or_default();
     let dash = if theirs.is_empty() || theirs.starts_with('-') || theirs.contains('=') { "" } else { "-" };
     env.insert("MAKEFLAGS".into(), format!("-k -j{jobs} {dash}{theirs}").trim_end().into());

@@ -13,8 +13,12 @@ use crate::{
     inspect::{self, File, names, ptxas},
     results::{Coordinates, Diagnostic, Observed, Status},
 };
+use futures::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeSet, rc::Rc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+};
 
 /// A cell as it was built.
 pub struct Replay<'a> {
@@ -99,6 +103,40 @@ impl<'a> Replay<'a> {
             }
         }
     }
+
+    /// The errors of each of `compiles`, while the user's files have these `texts`.
+    pub async fn edited(&self, compiles: &[&Completed], texts: &BTreeMap<String, String>) -> Attempt<Vec<Replayed>> {
+        let (snapshot, mark) = (self.config.snapshot, files::hash_json(texts));
+        let run = async |tree: &Tree| {
+            let put = async |text: &dyn Fn(&String) -> String| {
+                let inputs = Vec::from_iter(texts.keys().map(|file| snapshot.with_text(file, text(file))));
+                tree.workspace.put(&inputs).await
+            };
+            tree.provide(&self.peels).await?;
+            put(&|file| texts[file].clone()).await?;
+            let runner = tree.runner(self.builds, &self.config);
+            let compile = async |original: &&Completed| {
+                let mut call = original.call.redirected(format!("{WORK}/parts/{:016x}.o", fastrand::u64(..)));
+                // An edit can raise a warning. The mark leaves the unedited compile its place in the cache.
+                call.arguments.extend(["-w".into(), format!("-DMATRIX_EDITED_{}", &mark[..16])]);
+                let mut replayed = Replayed::of_call(&runner.run(call, Request::default()).await?);
+                snapshot.quote_code(&mut replayed.diagnostics);
+                Ok(replayed)
+            };
+            let each = futures::stream::iter(compiles).map(|call| Box::pin(compile(call)));
+            let done = each.buffered(runner.slots.count + 1).try_collect().await;
+            put(&|file| snapshot.text(file).unwrap_or_default()).await?;
+            done
+        };
+        match &self.project {
+            Some(kept) => run(&*kept.tree.write().await).await,
+            None => {
+                let _open = self.builds.open.take(0).await;
+                run(&Tree::open(self.builds, &self.config, &self.at).await?).await
+            }
+        }
+    }
+
     /// What a compile of this cell made.
     pub fn object(&self, call: &Completed) -> Option<File> {
         Some(File::read("", &self.builds.cache.blobs().get(call.outcome.object.as_ref()?)?))

@@ -357,6 +357,11 @@ impl Snapshot {
         scan::read(&self.files.get(&files::normalise(&self.matrix_folder.join(own)))?.copy).ok()
     }
 
+    /// What gives one of its files this text in a workspace.
+    pub fn with_text(&self, own: &str, text: String) -> Input {
+        Input::text(&self.in_workspace(&files::normalise(&self.matrix_folder.join(own))), text)
+    }
+
     /// Gives each diagnostic the text of its line.
     pub fn quote_code(&self, diagnostics: &mut [Diagnostic]) {
         let mut texts = HashMap::new();

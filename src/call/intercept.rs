@@ -28,7 +28,7 @@ const FOR_EVER: Duration = Duration::from_hours(24 * 30);
 const TICK: Duration = Duration::from_millis(100);
 
 /// The programs that stand in for the compilers. In `shim/own` they are what `$CC` and `$CXX` name; in `shim/literal`,
-/// first on `PATH`, they catch a build that says `g++` outright.
+/// first on `PATH`, they catch a build that says `g++` outright. `shim/python` stands in for PyTorch's view of the GPU.
 pub fn shims(root: &str, provision: &Provision, family: Family) -> Vec<Input> {
     let shim = |path: String| {
         let (tool, real) = match &path {
@@ -41,7 +41,8 @@ pub fn shims(root: &str, provision: &Provision, family: Family) -> Vec<Input> {
     let own = <[_; 2]>::from(family.drivers()).map(|name| format!("shim/own/{name}"));
     let literal = ["gcc", "g++", "cc", "c++", "clang", "clang++"].map(|name| format!("shim/literal/{name}"));
     let programs = own.into_iter().chain(literal).chain(["shim/nvcc".into()]).map(shim);
-    programs.chain([Input::text("shim/shim.sh", include_str!("shim.sh"))]).collect()
+    let python = Input::text("shim/python/sitecustomize.py", include_str!("sitecustomize.py"));
+    programs.chain([Input::text("shim/shim.sh", include_str!("shim.sh")), python]).collect()
 }
 
 /// For a pass that only looks for further failures: tells the build that a failed call worked.

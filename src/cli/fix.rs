@@ -45,12 +45,7 @@ pub async fn run(args: Args) -> anyhow::Result<u8> {
     let options = run::Options { gpus: args.gpu, ..run::Options::new(scope, publisher.out.clone()) };
     let store = std::rc::Rc::new(Store::open()?);
     let snapshots = Snapshots::take(spec.clone(), &store, None)?;
-    let wanted = Wanted {
-        spec: Some(&spec),
-        cells: Some((&options.scope, None)),
-        gpus: snapshots.any_is_runnable().then_some(&options.gpus),
-        ..Wanted::default()
-    };
+    let wanted = Wanted::by_run(&snapshots, &options);
     let work = async |host: &run::Host, stop: futures::future::LocalBoxFuture<()>| {
         let rounds = async {
             let (results, _) = run::run(host, &snapshots, &options, std::future::pending()).await?;

@@ -64,7 +64,6 @@ pub async fn run(args: Args) -> anyhow::Result<u8> {
     }
     let options = run::Options {
         shard: args.shard,
-
         bundle: args.bundle,
         for_gpu: args.for_gpu,
         use_cache: !args.no_cache,
@@ -75,12 +74,7 @@ pub async fn run(args: Args) -> anyhow::Result<u8> {
     };
     let store = std::rc::Rc::new(Store::open()?);
     let snapshots = Snapshots::take(spec.clone(), &store, options.bundle.as_deref())?;
-    let wanted = Wanted {
-        spec: Some(&spec),
-        cells: Some((&options.scope, options.shard)),
-        gpus: (options.bundle.is_none() && snapshots.any_is_runnable()).then_some(&options.gpus),
-        ..Wanted::default()
-    };
+    let wanted = Wanted::by_run(&snapshots, &options);
     let work = async |host: &run::Host, stop: futures::future::LocalBoxFuture<()>| {
         run::run(host, &snapshots, &options, stop).await
     };

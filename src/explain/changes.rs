@@ -9,7 +9,7 @@ use crate::{
     inspect::names::short,
     results::{Cell, Change, ChangeKind, Linkage, Observed, Resources, Results, Severity},
     toolchain::Arch,
-    words::across_distros,
+    words::{across, across_distros},
 };
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -31,6 +31,7 @@ pub fn find(results: &Results) -> Vec<Change> {
                 found.summary
             );
             let summary = across_distros(&summary, results.distro_step(from, to).as_ref());
+            let summary = across("PyTorch", &summary, results.torch_step(from, to).as_ref());
             let (target, detail) = (Some(to.target.clone()), found.summary.clone());
             let change = Change { target, summary, detail, ..change(from.at(), to.at(), &found) };
             changes.push(match stored.get(&key(&change)) {

@@ -5,6 +5,7 @@ use super::{
     headers::Header,
     symptom::{Name, Scope},
 };
+use crate::syntax::{self, Source};
 use regex::Regex;
 use std::{collections::BTreeSet, sync::LazyLock};
 
@@ -113,11 +114,14 @@ pub fn public_headers(headers: &[Header], name: &Name) -> Vec<String> {
 pub fn names_near(source: &str, line: u32, message: &str, misfit: bool) -> Vec<Name> {
     static NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"((?:\w+::)*)([A-Za-z_]\w{2,})(\s*[(<])?").unwrap());
     let lines: Vec<&str> = source.lines().take(line as usize).collect();
+    // nvcc puts an error in a macro's arguments on the macro's first line.
+    let rest = syntax::line(source, line).map(|span| span.end..Source::new(source.to_owned()).statement(span).end);
     let start = lines[..lines.len().saturating_sub(1)]
         .iter()
         .rposition(|line| line.trim_end().ends_with([';', '{', '}']) || line.starts_with('#'))
         .map_or(0, |end| end + 1);
-    let statement = lines[start..].join("\n");
+    let rest = rest.and_then(|rest| source.get(rest)).unwrap_or_default();
+    let statement = [&lines[start..], &[rest]].concat().join("\n");
     let mut names = vec![];
     for found in NAME.captures_iter(&statement) {
         let scope = found[1].trim_end_matches(':');

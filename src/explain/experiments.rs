@@ -16,7 +16,7 @@ type Subjects = BTreeSet<(ChangeKind, String)>;
 type Undoing = BTreeMap<(ChangeKind, String), String>;
 
 /// Words in the names of options that bear only on the host's symbols, or on how device code is stored.
-const NOT_IN_DEVICE_CODE: [&str; 3] = ["visibility", "stub", "compress"];
+const OF_LINKAGE_OR_FORMAT: [&str; 3] = ["visibility", "stub", "compress"];
 
 /// The index of each change that a flag undoes, and the flag. One pair of cells stands for all of its target that
 /// have the same toolkits and defaults: once for symbols, and once for device code.
@@ -32,7 +32,15 @@ pub async fn undo_changes(results: &Results, lab: &Lab<'_>) -> (Vec<(usize, Stri
         let restoring = || Vec::from_iter(defaults::differences(old, new).into_iter().filter_map(|it| it.restore));
         let mut flags = flags_between.entry((&from.toolchain, &to.toolchain)).or_insert_with(restoring).clone();
         let device_only = change.kind != ChangeKind::Symbols;
-        flags.retain(|flag| !device_only || !NOT_IN_DEVICE_CODE.iter().any(|word| flag.contains(word)));
+        let only_called = |cell: &Cell| {
+            cell.observed()
+                .and_then(|seen| seen.symbols.get(&change.subject))
+                .is_none_or(|it| *it == Linkage::Undefined)
+        };
+        // Of all that a file calls, only a template's stub can come or go with its linkage.
+        let is_a_call = only_called(from) && only_called(to) && !change.subject.contains('<');
+        flags
+            .retain(|flag| !(device_only || is_a_call) || !OF_LINKAGE_OR_FORMAT.iter().any(|word| flag.contains(word)));
         let wanted = match device_only {
             // A toolkit's own libraries change with it, whatever the flags.
             true => to.observed().is_some_and(|seen| seen.kernels.contains_key(&change.subject)),

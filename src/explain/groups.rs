@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     results::{Cause, CauseKind, Cell, Diagnostic, Observed, Results, Status},
-    words::across_distros,
+    words::{across, across_distros},
 };
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -100,8 +100,12 @@ pub fn assign(results: &mut Results, groups: &[Group], causes: &[Cause], replace
         let nearest_pass = member.good.map(|(good, _)| &cells[good]).filter(|good| good.status.built()).map(Cell::at);
         let stands =
             |known: &&Cause| !replace && (known.kind != CauseKind::Unknown || known.nearest_pass == nearest_pass);
-        let cause =
-            cells[member.cell].causes().nth(member.place).map(Arc::as_ref).filter(stands).unwrap_or(cause).clone();
+        let known = cells[member.cell].causes().nth(member.place).map(Arc::as_ref).filter(stands);
+        let cause = known.cloned().unwrap_or_else(|| {
+            let good = member.good.filter(|_| cause.kind == CauseKind::Unknown);
+            let step = good.and_then(|(good, _)| results.torch_step(&cells[good], &cells[member.cell]));
+            Cause { summary: across("PyTorch", &cause.summary, step.as_ref()), ..cause.clone() }
+        });
         let step = member.good.and_then(|(good, _)| results.distro_step(&cells[good], &cells[member.cell]));
         let own = Cause {
             summary: across_distros(&cause.summary, step.as_ref().filter(|_| cause.distro_step.is_none())),

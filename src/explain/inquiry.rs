@@ -48,7 +48,14 @@ pub async fn cause(results: &Results, group: &Group, lab: &Lab<'_>, layers: &[Rc
     let call = showing(replay).map(|place| &replay.record.calls[place]);
     let (tried, replayed) = Default::default();
     let inquiry = Inquiry { results, group, lab, bad, replay, call, diagnostic, tried, replayed };
-    let mut cause = inquiry.find().await.unwrap_or_else(|| causes::unknown(results, group));
+    // A break that only an edit showed has no call to replay.
+    let mut cause = match call.is_none() && group.shown().hidden && diagnostic.instantiated {
+        true => match inquiry.by_index().await {
+            Some(cause) => cause,
+            None => return Ok(causes::first_guess(results, group)),
+        },
+        false => inquiry.find().await.unwrap_or_else(|| causes::unknown(results, group)),
+    };
     // Results may come from another machine, another day or a flaky build.
     if (cause.proven || cause.kind == CauseKind::Unknown) && !shows(group, &replay.control(call).await?.diagnostics) {
         let why = "Rebuilt unchanged: it does not happen here, so no experiment can prove a cause.";

@@ -2,6 +2,7 @@
 //!
 //! [`interpret`] is a pure function of what the cells recorded. [`investigate`] needs the toolchains.
 
+mod blank;
 pub mod breaks;
 mod causes;
 pub mod changes;
@@ -87,7 +88,11 @@ pub fn interpret(results: &mut Results) {
 }
 
 /// Peels the failed cells, and gives each one's layers. Of cells that differ only in arch and fail alike, one is peeled.
-async fn look_behind<'a>(results: &mut Results, lab: &Lab<'a>) -> HashMap<String, Vec<Rc<Replay<'a>>>> {
+async fn look_behind<'a>(
+    results: &mut Results,
+    lab: &Lab<'a>,
+    templates: bool,
+) -> HashMap<String, Vec<Rc<Replay<'a>>>> {
     let (groups, mut seen) = (groups::of(results), HashSet::new());
     let mut members = Vec::from_iter(groups.iter().flat_map(|group| &group.members));
     members.sort_by_key(|member| member.cell);
@@ -100,7 +105,7 @@ async fn look_behind<'a>(results: &mut Results, lab: &Lab<'a>) -> HashMap<String
     });
     let good =
         |member: &groups::Member| member.good.map(|(good, _)| &results.cells[good]).filter(|it| it.status.built());
-    let work = members.iter().map(|member| peel::cell(lab, &results.cells[member.cell], good(member)));
+    let work = members.iter().map(|member| peel::cell(lab, &results.cells[member.cell], good(member), templates));
     let mut layers = HashMap::new();
     for (member, peeling) in members.iter().zip(lab.all("looking behind errors", work).await) {
         let cell = &mut results.cells[member.cell];
@@ -122,7 +127,7 @@ pub async fn investigate(results: &mut Results, lab: &Lab<'_>, out: Option<&Path
     results.changes.retain(|change| change.kind == crate::results::ChangeKind::Results);
     results.gaps.clear();
     interpret(results);
-    let layers = if experiment { look_behind(results, lab).await } else { HashMap::new() };
+    let layers = if experiment { look_behind(results, lab, out.is_some()).await } else { HashMap::new() };
     let groups = if experiment { groups::of(results) } else { vec![] };
     let seen: &Results = results;
     let cause = async |group: &groups::Group| match layers.get(&group.bad(seen).id) {

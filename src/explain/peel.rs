@@ -1,11 +1,7 @@
 //! Finds the breaks that others hide. In a scratch copy it gets past each blocker, and builds again until nothing new
 //! shows. An error that only the getting past caused is never kept.
 
-use super::{
-    Lab, breaks, headers,
-    lookup::{self, Fate},
-    symptom::Symptom,
-};
+use super::{Lab, blank, breaks, headers, lookup, symptom::Symptom};
 use crate::{
     build::{Replay, missing_header},
     call::{Completed, Phase, Steering, flags},
@@ -15,7 +11,10 @@ use crate::{
     probe::ProbedToolchain,
     results::{Cell, Diagnostic, Linkage, Peeled, Status},
 };
-use std::{collections::BTreeSet, rc::Rc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+};
 
 const MOST_ROUNDS: usize = 12;
 
@@ -26,8 +25,8 @@ pub struct Peeling<'a> {
     pub layers: Vec<Rc<Replay<'a>>>,
 }
 
-/// `good` is a cell of the same target that builds.
-pub async fn cell<'a>(lab: &Lab<'a>, cell: &Cell, good: Option<&Cell>) -> Attempt<Peeling<'a>> {
+/// `good` is a cell of the same target that builds. `templates` takes one more compile of each failing file.
+pub async fn cell<'a>(lab: &Lab<'a>, cell: &Cell, good: Option<&Cell>, templates: bool) -> Attempt<Peeling<'a>> {
     let old = match good.filter(|good| good.toolkit != cell.toolkit) {
         Some(good) => Some(lab.config(good).await?.toolchain),
         None => None,
@@ -42,6 +41,9 @@ pub async fn cell<'a>(lab: &Lab<'a>, cell: &Cell, good: Option<&Cell>) -> Attemp
         let more = peeler.ways_past(&last).await;
         if more.is_empty() || layers.len() > MOST_ROUNDS {
             peeler.read_links(&last).await?;
+            if templates && (good.is_none() || peeler.old.is_some()) {
+                peeler.read_templates(&last).await?;
+            }
             let stuck =
                 last.record.calls.iter().filter(|call| call.failed() && call.call.shape().phase == Phase::Compile);
             let stuck = Vec::from_iter(BTreeSet::from_iter(stuck.map(Completed::unit)));
@@ -86,27 +88,74 @@ impl Peeler<'_, '_> {
     /// Keeps the new errors of a round.
     async fn read(&mut self, replay: &Replay<'_>) {
         for error in errors(replay).chunk_by(|a, b| a.unit == b.unit).flat_map(breaks::independent) {
-            let stubs =
-                Vec::from_iter(self.stubbed.iter().filter(|(unit, _)| *unit == error.unit).map(|(_, header)| header));
             let is_real = match Symptom::read(error) {
-                _ if stubs.is_empty() => {
-                    !self.stubbed.iter().any(|_| error.tool == "ld") || !error.message.contains("undefined")
+                _ if self.stubs_of(error).next().is_none() => {
+                    self.stubbed.is_empty() || error.tool != "ld" || !error.message.contains("undefined")
                 }
                 Symptom::MissingHeader(_) | Symptom::NeedsStandard(_) | Symptom::Deprecated(_) => true,
-                // What the empty header would have declared or included is missing too, and is no break of its own.
-                Symptom::MissingName(name) => {
-                    let fate =
-                        lookup::fate(&self.lab.builds.toolchains, self.old.as_deref(), &replay.config.toolchain, &name)
-                            .await;
-                    matches!(fate, Some(Fate { header, .. }) if header.as_ref().is_none_or(|header| !stubs.contains(&header)))
-                }
-                Symptom::Misfit(_) => lookup::changed(self.lab, self.old.as_deref(), replay, error).await.is_some(),
-                _ => false,
+                _ => self.is_in_index(replay, error).await,
             };
             if is_real {
                 self.keep(error);
             }
         }
+    }
+
+    fn stubs_of(&self, error: &Diagnostic) -> impl Iterator<Item = &String> {
+        self.stubbed.iter().filter(|(unit, _)| *unit == error.unit).map(|(_, header)| header)
+    }
+
+    /// Whether the error is about a name that the toolkits' headers show to be gone or changed.
+    async fn is_in_index(&self, replay: &Replay<'_>, error: &Diagnostic) -> bool {
+        let (toolchains, old) = (&self.lab.builds.toolchains, self.old.as_deref());
+        match Symptom::read(error) {
+            // What an empty header would have declared or included is missing too, and is no break of its own.
+            Symptom::MissingName(name) => lookup::fate(toolchains, old, &replay.config.toolchain, &name)
+                .await
+                .is_some_and(|fate| self.stubs_of(error).all(|stub| Some(stub) != fate.header.as_ref())),
+            Symptom::Misfit(_) => lookup::changed(self.lab, old, replay, error).await.is_some(),
+            _ => false,
+        }
+    }
+
+    /// After an error, nvcc's front end instantiates no function template. So the failing statements are taken out.
+    async fn read_templates(&mut self, replay: &Replay<'_>) -> Attempt<()> {
+        let snapshot = replay.config.snapshot;
+        let has_templates = |path: &String| {
+            snapshot.own(path).and_then(|file| snapshot.text(&file)).is_some_and(|text| text.contains("template"))
+        };
+        let is_open = |errors: &[Diagnostic]| {
+            let mut errors = errors.iter().filter(|it| it.error).peekable();
+            errors.peek().is_some() && errors.all(|it| it.tool == "edg" && it.user.is_some() && it.user == it.at)
+        };
+        let calls = replay.record.calls.iter().filter(|call| call.failed() && is_open(&call.diagnostics));
+        let calls = calls.filter(|call| call.outcome.reads.iter().flatten().any(has_templates));
+        let mut open = Vec::from_iter(calls.map(|call| (call, call.diagnostics.clone())));
+        let (mut texts, known) = (BTreeMap::<String, String>::new(), self.found.len());
+        for _ in 0..MOST_ROUNDS {
+            let errors = open.iter().flat_map(|(_, errors)| errors).filter(|it| it.error).flat_map(|it| &it.user);
+            let before = texts.clone();
+            for (file, lines) in crate::group::grouped(errors.map(|place| (&place.file, place.line))) {
+                let Some(text) = texts.remove(file).or_else(|| snapshot.text(file)) else { continue };
+                texts.insert(file.clone(), blank::without_lines(text, &BTreeSet::from_iter(lines)));
+            }
+            if texts == before {
+                break;
+            }
+            let calls = Vec::from_iter(open.iter().map(|(call, _)| *call));
+            let replayed = replay.edited(&calls, &texts).await?;
+            open = calls.into_iter().zip(replayed).map(|(call, replayed)| (call, replayed.diagnostics)).collect();
+            for error in open.iter().flat_map(|(_, errors)| breaks::independent(errors)) {
+                if error.error && error.instantiated && self.is_in_index(replay, error).await {
+                    self.keep(error);
+                }
+            }
+            open.retain(|(_, errors)| is_open(errors));
+        }
+        if self.found.len() > known {
+            self.steps.push(("the failing statements left out".into(), Steering::default()));
+        }
+        Ok(())
     }
 
     /// A link past failed compiles misses what those would have defined. The rest of what it misses is real.

@@ -21,12 +21,7 @@ pub mod exit {
 
 /// What is wrong with a cell, in the words of its status.
 fn trouble(cell: &Cell) -> Option<String> {
-    let run = cell
-        .run
-        .as_ref()
-        .map(|run| &run.status)
-        .filter(|status| matches!(status, RunStatus::WrongAnswer | RunStatus::Crashed));
-    run.map(RunStatus::to_string).or((cell.status != Status::Pass).then(|| cell.status.to_string()))
+    cell.bad_run().map(|run| run.status.to_string()).or((cell.status != Status::Pass).then(|| cell.status.to_string()))
 }
 
 fn gates(gate: &Gate, trouble: &str) -> bool {

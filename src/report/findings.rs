@@ -131,7 +131,7 @@ fn remarks<'a, T: Clone + Eq + Hash + Into<String>>(
 pub fn troubles(results: &Results) -> Vec<Remark<'_>> {
     let explained: BTreeSet<&String> = results.findings.iter().flat_map(|finding| &finding.cells).collect();
     remarks(results.cells.iter().filter_map(|cell| {
-        let label = match mark::bad_run(cell) {
+        let label = match cell.bad_run() {
             Some(run) => run.status.to_string(),
             None if cell.status == Status::Pass || explained.contains(&cell.id) => return None,
             None => cell.status.to_string(),
@@ -174,7 +174,7 @@ pub fn notes(results: &Results) -> Vec<Remark<'_>> {
 /// Why cells that built and have something to run were not run.
 pub fn not_run(results: &Results) -> Vec<Remark<'_>> {
     remarks(results.cells.iter().filter(|cell| cell.status.built()).filter_map(|cell| {
-        let run = cell.run.as_ref().filter(|run| run.status != RunStatus::Ok && mark::bad_run(cell).is_none())?;
+        let run = cell.run.as_ref().filter(|run| run.status != RunStatus::Ok && cell.bad_run().is_none())?;
         let label = run.status.to_string().replace('-', " ");
         Some(((Tone::Muted, label, run.reason.as_deref().unwrap_or("No reason was recorded.")), cell))
     }))

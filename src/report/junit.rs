@@ -43,8 +43,8 @@ pub fn junit(results: &Results) -> String {
 }
 
 fn case(cell: &Cell, ruling: Option<&Ruling>) -> TestCase {
-    let kind = mark::bad_run(cell).map_or(cell.status.to_string(), |run| run.status.to_string());
-    let unrun = cell.run.as_ref().filter(|_| cell.status == Status::Pass && mark::bad_run(cell).is_none());
+    let kind = cell.bad_run().map_or(cell.status.to_string(), |run| run.status.to_string());
+    let unrun = cell.run.as_ref().filter(|_| cell.status == Status::Pass && cell.bad_run().is_none());
     let why = unrun.and_then(|run| run.reason.as_deref()).unwrap_or(mark::why(cell));
     let told = |status, message: &str| {
         verdict(status, if unrun.is_some() { "not-run" } else { &kind }, message, &details(cell))

@@ -1,6 +1,6 @@
 //! The one word that stands for a cell in a grid. Capitals carry the alarm, so that no colour is needed.
 
-use crate::results::{Cell, Run, RunStatus, Status};
+use crate::results::{Cell, RunStatus, Status};
 use serde::Serialize;
 
 /// Worst first. The names are the page's CSS classes.
@@ -53,14 +53,9 @@ impl Mark {
     }
 }
 
-/// The cell's run, if it gave a wrong answer or crashed.
-pub fn bad_run(cell: &Cell) -> Option<&Run> {
-    cell.run.as_deref().filter(|run| matches!(run.status, RunStatus::WrongAnswer | RunStatus::Crashed))
-}
-
 /// The user's code does not build here, or does not run correctly.
 pub fn broken(cell: &Cell) -> bool {
-    cell.status == Status::Fail || bad_run(cell).is_some()
+    cell.status == Status::Fail || cell.bad_run().is_some()
 }
 
 pub fn works(cell: &Cell) -> bool {
@@ -85,7 +80,7 @@ pub fn build_notes(cell: &Cell) -> Vec<&str> {
 
 /// The best one sentence on why a cell is not a clean pass.
 pub fn why(cell: &Cell) -> &str {
-    let told = match bad_run(cell) {
+    let told = match cell.bad_run() {
         Some(run) => run.reason.as_ref(),
         None => (cell.cause.as_ref().map(|cause| &cause.summary))
             .or(cell.reason.as_ref())

@@ -1,6 +1,6 @@
 //! One target built with one toolchain for one arch.
 
-use super::{Observed, Run};
+use super::{Observed, Run, RunStatus};
 use crate::toolchain::{Arch, Compiler, Toolkit};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, fmt, sync::Arc};
@@ -153,6 +153,11 @@ impl Cell {
     /// The errors that its own errors hid.
     pub fn hidden(&self) -> &[Diagnostic] {
         self.peeled().map_or(&[], |peeled| &peeled.diagnostics)
+    }
+
+    /// Its run, if the program crashed or gave a wrong answer.
+    pub fn bad_run(&self) -> Option<&Run> {
+        self.run.as_deref().filter(|run| matches!(run.status, RunStatus::WrongAnswer | RunStatus::Crashed))
     }
 
     pub fn observed(&self) -> Option<&Observed> {

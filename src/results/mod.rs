@@ -245,6 +245,12 @@ impl Results {
         Some([distro(from)?, distro(to)?]).filter(|[old, new]| old != new)
     }
 
+    /// The two releases of PyTorch, if they differ: each major version of CUDA has its own.
+    pub fn torch_step(&self, from: &Cell, to: &Cell) -> Option<[String; 2]> {
+        let torch = |cell| Some(self.toolchain_of(cell)?.pins.iter().find(|pin| pin.name == "torch")?.version.clone());
+        Some([torch(from)?, torch(to)?]).filter(|[old, new]| old != new)
+    }
+
     pub fn toolchain_of(&self, cell: &Cell) -> Option<&Toolchain> {
         self.toolchains.get(cell.toolchain.as_ref()?)
     }

@@ -7,7 +7,7 @@ use crate::{
     explain::{self, Lab},
     gate,
     plan::Planned,
-    results::{Cause, Cell, Coordinates, Gpu, Results, RunStatus, Status},
+    results::{Cause, Cell, Coordinates, Gpu, Results, Status},
     toolchain::Toolkit,
 };
 use anyhow::Result;
@@ -151,9 +151,7 @@ impl Line<'_> {
         timer.run(&cells, &programs, &self.gpus[..1]).await;
         self.tried.cells.extend(cells.take());
         let (right, cell) = (self.tried.cells.iter().find_map(answers::outputs), self.tried.cells.last());
-        let failed = cell
-            .and_then(|it| it.run.as_ref())
-            .filter(|run| matches!(run.status, RunStatus::WrongAnswer | RunStatus::Crashed));
+        let failed = cell.and_then(Cell::bad_run);
         if let Some((right, own)) = right.zip(cell.and_then(answers::outputs)) {
             let told = |(name, distance): (String, Result<_, ()>)| Some(answers::told(&name, &distance.ok()?));
             self.moved.insert(

@@ -1,8 +1,9 @@
 //! What a command works with: the cache, the lock file and an engine.
 
-use super::{Event, Events, programs::choose_gpus};
+use super::{Event, Events, Options, programs::choose_gpus};
 use crate::{
     bench::Timer,
+    build::Snapshots,
     engine::{
         ANY_GPU, Attempt, Engine, Forecast, Need, Parts, Store, Trouble, cheaper,
         docker::{Docker, GpuAccess},
@@ -57,7 +58,16 @@ pub enum Fetching {
     Nothing,
 }
 
-impl Wanted<'_> {
+impl<'a> Wanted<'a> {
+    pub fn by_run(snapshots: &'a Snapshots, options: &'a Options) -> Self {
+        Self {
+            spec: Some(&snapshots.spec),
+            cells: Some((&options.scope, options.shard)),
+            gpus: (options.bundle.is_none() && snapshots.any_is_runnable()).then_some(&options.gpus),
+            ..Self::default()
+        }
+    }
+
     async fn forecast(&self, engine: &dyn Engine, lock: &Lock) -> Attempt<Forecast> {
         let mut needs: BTreeSet<Need> = self.toolchains.iter().cloned().collect();
         engine.expect(&needs.iter().map(|need| (need.toolkit, need.compiler)).collect());

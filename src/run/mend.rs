@@ -12,7 +12,10 @@ use crate::{
     text,
 };
 use anyhow::Result;
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::Path,
+};
 
 /// Each builds what its edits touch, in every cell.
 const MOST_ROUNDS: usize = 60;
@@ -52,8 +55,9 @@ pub async fn mend<'a>(
 
 /// The first cell whose test computes something else than it did with no edit.
 fn moved(first: &Results, after: &Results, folders: &[&Path]) -> Option<String> {
+    let before = HashMap::<_, _>::from_iter(first.cells.iter().map(|cell| (&cell.id, cell)));
     after.cells.iter().find_map(|cell| {
-        let was = first.cells.iter().find(|was| was.id == cell.id)?;
+        let was = before.get(&cell.id)?;
         let mut differences =
             answers::differences(answers::outputs(was)?, answers::outputs(cell)?, folders).into_iter();
         differences
@@ -74,10 +78,9 @@ fn edited_spec(spec: &Spec, file: Option<&str>, texts: &BTreeMap<String, String>
 }
 
 fn summary(mender: &Mender, results: &Results) -> Patch {
-    let ran = |cell: &Cell, wanted: &[RunStatus]| cell.run.as_ref().is_some_and(|run| wanted.contains(&run.status));
+    let is_tested = |cell: &&Cell| cell.run.as_ref().is_some_and(|run| run.status == RunStatus::Ok);
     let open = || results.cells.iter().filter(|cell| cell.excuse().is_none());
-    let is_wrong =
-        |cell: &Cell| cell.status == Status::Mismatch || ran(cell, &[RunStatus::WrongAnswer, RunStatus::Crashed]);
+    let is_wrong = |cell: &Cell| cell.status == Status::Mismatch || cell.bad_run().is_some();
     let is_unknown = |cell: &Cell| [Status::Error, Status::Unavailable].contains(&cell.status);
     let trouble = |cell: &Cell| {
         let reason = cell.reason.as_ref().or(cell.run.as_ref().and_then(|run| run.reason.as_ref()));
@@ -94,7 +97,7 @@ fn summary(mender: &Mender, results: &Results) -> Patch {
     Patch {
         files: draft.edited().keys().map(|file| draft.path_in_project(file).to_string_lossy().into_owned()).collect(),
         building: results.cells.iter().filter(|cell| cell.status.built()).count(),
-        tested: results.cells.iter().filter(|cell| ran(cell, &[RunStatus::Ok])).count(),
+        tested: results.cells.iter().filter(is_tested).count(),
         mends: mender.mends.clone(),
         dropped: mender.dropped.iter().filter(|dropped| !is_moot(&dropped.cause)).cloned().collect(),
         left: left.cloned().collect(),

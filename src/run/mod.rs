@@ -50,7 +50,6 @@ pub struct Options {
     pub scope: Scope,
     pub shard: Option<Shard>,
     pub out: PathBuf,
-
     pub bundle: Option<PathBuf>,
     /// The GPU that the bundle is for, if not for any.
     pub for_gpu: Option<crate::toolchain::Arch>,

@@ -93,13 +93,15 @@ fn scikit_build_core() {
 }
 
 #[test]
-fn a_pytorch_extension_gets_the_torch_that_takes_its_toolkit() {
+fn a_pytorch_extension_gets_the_torch_that_takes_its_toolkit_and_is_told_of_a_gpu() {
     let setup = "from setuptools import setup\nfrom torch.utils.cpp_extension import BuildExtension, CUDAExtension\n\
+        import torch\nassert torch.cuda.is_available() and torch.cuda.get_device_capability(0) == (8, 0)\n\
         setup(name='p', install_requires=['torch>=2.11'], ext_modules=[CUDAExtension('p', ['k.cu'])], cmdclass={'build_ext': BuildExtension})\n";
     let results = init(&[("setup.py", setup), ("k.cu", KERNEL)], "['12.9', '13.0']").run("", 0);
     assert_eq!(column(&results, "/status"), ["unsupported", "pass"]);
     mentions(&results["cells"][0]["cause"]["summary"], "CUDA 12 needs torch>=2.1,<2.11");
     assert_eq!(results["cells"][1]["build"]["observed"]["archs"], json!(["sm_80"]));
+    mentions(&results["cells"][1]["build"]["notes"], "was told of one sm_80");
     let pins = &results["toolchains"][results["cells"][1]["toolchain"].as_str().unwrap()]["pins"];
     assert!(pins.as_array().unwrap().iter().any(|pin| pin["name"] == "torch"));
 }

@@ -279,3 +279,21 @@ fn nothing_is_proven_about_a_failure_that_does_not_happen_again() {
     is_explained(&project.results("again"), "unknown", false, "bad luck");
     mentions(&project.results("again")["cells"][0]["cause"]["experiments"], "does not happen here");
 }
+
+#[test]
+fn a_break_in_a_template_shows_past_other_errors_and_one_in_a_macros_arguments_is_named() {
+    let header = "#define CHECK(call, why) if (call) throw why\n\
+        inline void count(cudaGraph_t graph, size_t *edges) {\n  CHECK(\n    cudaGraphGetEdges(graph, 0, 0, edges),\n    \"no\");\n}\n\
+        template <class T> void advise(T *data) { cudaMemAdvise(data, 1, cudaMemAdviseSetReadMostly, 0); }\n";
+    let source = "#include \"g.h\"\nvoid f(cudaDeviceProp p) {\n  int rate = p.clockRate;\n  auto mode = p.computeMode;\n  \
+        advise(&rate);\n  cudaSetDevice(mode);\n}\n";
+    let project = "[[target]]\nname = 'p'\ncommand = 'nvcc -arch={arch} -Werror all-warnings -c k.cu'\n";
+    for target in [COMPILE_ONLY, project] {
+        let results = Project::new(&format!("{TWO_TOOLKITS}{target}"), &[("g.h", header), ("k.cu", source)]).run("", 1);
+        let told =
+            |it: &Value| format!("{} {} {}", it["places"][0]["file"], it["places"][0]["line"], it["cause"]["kind"]);
+        let mut found = Vec::from_iter(list(&results, "findings").iter().map(|it| told(it).replace('"', "")));
+        found.sort();
+        assert_eq!(found, ["g.h 3 api-changed", "g.h 7 api-changed", "k.cu 3 api-removed", "k.cu 4 api-removed"]);
+    }
+}
