@@ -27,13 +27,19 @@ pub fn without_lines(text: String, lines: &BTreeSet<u32>) -> String {
 /// Each statement on the line, and what takes its place. A variable first loses only its value, as others may use it.
 fn to_blank(source: &Source, line: u32) -> Vec<(Span, &'static str)> {
     let is_block = |node: Node| BLOCKS.contains(&node.kind()) || node.kind().starts_with("preproc_");
-    let tokens = syntax::line(&source.text, line).map(|span| source.tokens_in(&span)).unwrap_or_default();
+    let Some(line) = syntax::line(&source.text, line) else { return vec![] };
     let statement = |token: usize| {
         source.around(&source.tokens[token].span).find(|node| node.parent().is_some_and(is_block) && !is_block(*node))
     };
-    let code = tokens.filter(|token| !["{", "}", "else"].contains(&source.word(*token)));
+    let code = source.tokens_in(&line).filter(|token| !["{", "}", "else"].contains(&source.word(*token)));
     let mut statements = Vec::from_iter(code.filter_map(statement).filter(|node| node.is_named() && !node.is_error()));
     statements.dedup();
+    if statements.is_empty() {
+        // The grammar cannot read a statement with an `#if` among its arguments.
+        let lines = source.statement(line);
+        let is_plain = source.tokens_in(&lines).all(|token| !["{", "}"].contains(&source.word(token)));
+        return Vec::from_iter(is_plain.then_some((lines, "")));
+    }
     let holds_another = |outer: &Node| {
         let is_inside = |inner: &Node| inner != outer && outer.byte_range().contains(&inner.start_byte());
         outer.kind() == "function_definition" && statements.iter().any(is_inside)

@@ -202,7 +202,8 @@ fn info(spec: &Spec, host: &Host) -> RunInfo {
         version: env!("CARGO_PKG_VERSION").into(),
         started: now(),
         engine: host.toolchains.engine.kind().to_string(),
-        source: source::describe(&spec.folder),
+        // A shipped matrix is unpacked in the cache, and is no part of a repository that holds that.
+        source: source::describe(&spec.folder).filter(|_| !spec.folder.starts_with(host.store.root())),
         gate: spec.gate.clone(),
         ..RunInfo::default()
     }

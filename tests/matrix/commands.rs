@@ -42,6 +42,10 @@ fn init_writes_a_file_that_plans_and_never_overwrites() {
 fn the_shipped_matrices_need_no_checkout() {
     let project = Project::new("", &[]);
     mentions(&project.matrix("plan matrices/cuda13.toml").exits(0).stdout, "cells: 144,");
+    let slice = "--toolkit 13.0 --compiler gcc-13 --arch sm_80 --target gbm --gpu none";
+    project.matrix(&format!("run matrices/cuda13.toml --engine local --out out {slice}")).exits(0);
+    assert_eq!(column(&project.results("out"), "/status"), ["pass"]);
+    assert!(project.results("out")["run"]["source"].is_null());
     project.matrix("init").exits(0);
     for name in ["cuda13", "features", "libraries", "sort"] {
         assert!(project.path(&format!("matrices/{name}.toml")).exists());
