@@ -120,17 +120,16 @@ fn touches(found: &Difference, from: &Cell, to: &Cell, [old, new]: [&crate::resu
     };
     let differs = |kind| format(from, kind).zip(format(to, kind)).is_some_and(|(before, after)| before != after);
     let blamed = to.causes().any(|cause| cause.subject.as_ref() == Some(&found.subject));
+    // nvcc warns of the code that a coming default will break, and names the option.
+    let warned = || from.diagnostics().iter().any(|it| it.message.contains(&format!("\"-{}", found.subject)));
     match found.subject.as_str() {
         defaults::DEFAULT_ARCH => to.arch == Arch::Default,
         defaults::DEFAULT_STD => {
             to.build.is_some() && !to.variant.contains_key("std") && !commands().any(|line| line.contains("-std"))
         }
         defaults::REMOVED_ARCHS => {
-            let mut built = from
-                .observed()
-                .into_iter()
-                .flat_map(|seen| &seen.archs)
-                .filter(|_| to.arch == Arch::Project && to.status.built());
+            let mut built =
+                from.observed().into_iter().flat_map(|seen| &seen.archs).filter(|_| to.arch == Arch::Project);
             from.status.built() && !new.fingerprint.has_arch(to.arch)
                 || built.any(|arch| !new.fingerprint.has_arch(*arch))
         }
@@ -145,7 +144,7 @@ fn touches(found: &Difference, from: &Cell, to: &Cell, [old, new]: [&crate::resu
         }
         defaults::CUBIN_ABI => differs("cubin"),
         defaults::COMPRESSION => differs("PTX"),
-        _ => blamed,
+        _ => blamed || found.restore.is_some() && warned(),
     }
 }
 

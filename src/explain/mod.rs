@@ -27,7 +27,7 @@ use crate::{
     build::{Builds, Config, Replay, Snapshots},
     engine::{Attempt, Trouble},
     notice::Unit,
-    results::{Cause, Cell, Gap, GapKind, Results, Status},
+    results::{Cause, CauseKind, Cell, Gap, GapKind, Results, Status},
     words::listed,
 };
 use futures::future::join_all;
@@ -121,6 +121,19 @@ async fn look_behind<'a>(
     layers
 }
 
+/// Says what a run without replays does not know.
+fn leave_unexplained(results: &mut Results) {
+    let mut reason = String::from("--no-explain was given");
+    if results.cells.iter().any(|cell| cell.status == Status::Fail) {
+        reason += ", so more breaks may hide behind these";
+    }
+    results.gaps.insert(Gap { kind: GapKind::Proof, reason, cell: None });
+    let causes = results.cells.iter_mut().flat_map(|cell| cell.cause.iter_mut().chain(&mut cell.further));
+    for cause in causes.filter(|cause| cause.kind == CauseKind::Unknown && cause.nearest_pass.is_some()) {
+        Arc::make_mut(cause).fix = Some("Run again without --no-explain to look for the cause.".into());
+    }
+}
+
 /// Looks names up in the toolchains' headers, disassembles what differs, and with `experiment` replays calls.
 /// `out` is the folder that holds the cells' `code`; without it only the breaks are looked into.
 pub async fn investigate(results: &mut Results, lab: &Lab<'_>, out: Option<&Path>, experiment: bool) {
@@ -144,7 +157,7 @@ pub async fn investigate(results: &mut Results, lab: &Lab<'_>, out: Option<&Path
     );
     results.gaps.extend(gaps.into_iter().chain(unread));
     if !experiment {
-        results.gaps.insert(Gap { kind: GapKind::Proof, reason: "--no-explain was given".into(), cell: None });
+        leave_unexplained(results);
     }
     let or_guess = |(group, cause): (&groups::Group, Attempt<Cause>)| {
         cause.unwrap_or_else(|trouble| {

@@ -179,9 +179,11 @@ impl Inquiry<'_> {
                     "CUDA {} keeps <{header}> in include/{folder}, which this compile does not search.",
                     self.bad.toolkit
                 );
+                let search =
+                    format!("search the toolkit's include/{folder} (in a Makefile, -I$(CUDA_HOME)/include/{folder})");
                 let fix = match folder.as_str() {
-                    "cccl" => "Add -I$CUDA_HOME/include/cccl or, in CMake, link CUDA::cudart.".into(),
-                    _ => format!("Include <{folder}/{header}>, or add -I$CUDA_HOME/include/{folder}."),
+                    "cccl" => format!("In CMake link CUDA::cudart; elsewhere {search}."),
+                    _ => format!("Include <{folder}/{header}>, or {search}."),
                 };
                 return Some(proven(
                     Cause::new(CauseKind::IncludeMissing, summary).fix(fix).about(format!("include/{folder}")),

@@ -117,7 +117,7 @@ fn an_experiment_replays_one_compile_and_no_explain_none() {
     let files = [("bad.cu", "std::deque<int> *queue;\n"), ("good.cu", KERNEL)];
     let project = project(ONE_CELL, "nvcc -arch={arch} -c good.cu; nvcc -arch={arch} -c bad.cu", "", &files);
     let quick = project.matrix("run m.toml --engine local --out out --no-explain").exits(1);
-    mentions(&quick.stdout, "Left unproven: --no-explain was given.");
+    mentions(&quick.stdout, "Left unproven: --no-explain was given, so more breaks may hide behind these.");
     mentions(&quick.stderr, "s (0 compiled)");
     let explained = project.matrix("run m.toml --engine local --out out --verbose").exits(1);
     assert_eq!(project.results("out")["cells"][0]["cause"]["proven"], true);

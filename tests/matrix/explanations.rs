@@ -46,7 +46,14 @@ fn names_are_looked_up_in_both_toolkits() {
             false,
             "`cudaGraphGetEdges` changed in CUDA 13.0: 12.9 has `cudaError_t cudaGraphGetEdges(",
         ),
-        ("k.cpp", "#include <thrust/version.h>\n", "include-missing", true, "include/cccl"),
+        (
+            "k.cu",
+            "void f(int *v) { cudaMemAdvise(v, 4, cudaMemAdviseSetAccessedBy, cudaCpuDeviceId); }\n",
+            "api-changed",
+            false,
+            "cudaMemLocation{cudaMemLocationTypeHost} for cudaCpuDeviceId",
+        ),
+        ("k.cpp", "#include <thrust/version.h>\n", "include-missing", true, "-I$(CUDA_HOME)/include/cccl"),
     ];
     for (file, source, kind, proven, words) in breaks {
         is_explained(&between("12.9, 13.0", "'gcc-12'", "link = false", &[(file, source)], 1), kind, proven, words);
@@ -169,6 +176,36 @@ fn a_lost_export_is_tied_to_its_default_and_can_gate() {
         .unwrap();
     assert_eq!((&default["target"], &default["touches"]), (&Value::Null, &json!(["k"])));
     project.run("--baseline out/results.json", 0);
+}
+
+#[test]
+fn a_failed_build_is_touched_by_its_removed_arch_and_by_a_default_that_nvcc_warned_of() {
+    let files = [
+        (
+            "a.cu",
+            "template <int N> __global__ void zero(int *v) { v[N] = 0; }\ntemplate __global__ void zero<3>(int *);\n",
+        ),
+        (
+            "b.cu",
+            "template <int N> __global__ void zero(int *v);\nint main() { zero<3><<<1, 1>>>(nullptr); cudaThreadExit(); }\n",
+        ),
+    ];
+    let matrix = "[matrix]\ntoolkits = ['12.9', '13.0']\ncompilers = ['gcc-12']\narchs = ['project']\n\
+        [[target]]\nname = 'k'\ncommand = 'nvcc -arch=sm_70 a.cu b.cu -o app'\n";
+    let results = Project::new(matrix, &files).run("", 1);
+    let touching = list(&results, "changes").iter().filter(|change| change["touches"] == json!(["k"]));
+    let subjects = Vec::from_iter(touching.map(|change| &change["subject"]));
+    assert_eq!(subjects, ["static-global-template-stub", "removed archs"]);
+}
+
+#[test]
+fn a_break_that_was_not_looked_into_says_how_to_have_it_explained() {
+    let project = Project::new(
+        &format!("{TWO_TOOLKITS}{COMPILE_ONLY}"),
+        &[("k.cu", "auto f = cudaGraphGetEdges(0, 0, 0, 0);\n")],
+    );
+    let results = project.run("--no-explain", 1);
+    mentions(&results["findings"][0]["cause"]["fix"], "without --no-explain");
 }
 
 #[test]

@@ -30,7 +30,7 @@ fn a_pull_request_fails_on_its_own_break_and_passes_on_an_old_one() {
         );
         project.write(&format!("{side}/old.cu"), "int rate(cudaDeviceProp p) { return p.clockRate; }\n");
     }
-    project.matrix("init --github head").exits(0);
+    mentions(&project.matrix("init --github head").exits(0).stdout, "If PyPI lacks it");
     mentions(&project.matrix("init --github head").exits(2).stderr, "exists already");
     match which::which("actionlint") {
         Ok(lint) => drop(Ran::from(Command::new(lint).arg(project.path(WORKFLOW)).output().unwrap()).exits(0)),

@@ -64,6 +64,7 @@ pub fn run(args: Args) -> Result<u8> {
         files::write_whole(&file, text.as_bytes())?;
         let from_here = files::relative(&file, &std::env::current_dir()?);
         print(&format!("Wrote {}. Commit it with {}.", from_here.display(), shown.display()))?;
+        print("It installs this version from PyPI. If PyPI lacks it, point its `pipx install` at a wheel.")?;
     }
     Ok(crate::gate::exit::DONE)
 }
