@@ -57,11 +57,11 @@ def history(matrix: Path) -> None:
 
 
 def kernels(matrix: Path) -> None:
-    """Each kernel holds the toolkit's number. The time is that of comparing them, without the builds."""
+    """Each kernel holds the toolkit's number. The time is that of comparing them, without the builds or replays."""
     body = "p[threadIdx.x] *= {}.5f + __CUDACC_VER_MAJOR__ + " + f"{time.time() % 100}f;"
     Path("many.cu").write_text("".join(f"__global__ void k{n}(float *p) {{ {body.format(n)} }}\n" for n in range(2000)))
     Path("many.toml").write_text(axes(TOOLKITS, ["gcc-13"], ["90"]) + "[[target]]\nname = 'k'\nsources = ['many.cu']\nlink = false\n")
-    call("sh", "-c", f"{matrix} run many.toml --engine local --out many 2>log")
+    call("sh", "-c", f"{matrix} run many.toml --engine local --no-explain --out many 2>log")
     changes = json.loads(Path("many/results.json").read_text())["changes"]
     print(sum("diff" in change for change in changes), "kernels have a diff;", Path("log").read_text().splitlines()[-1])
 
