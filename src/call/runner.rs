@@ -20,6 +20,8 @@ use std::{
 /// Variables that differ between two runs of one build, and mean nothing to a compiler.
 const VOLATILE: &str = "_ PWD OLDPWD SHLVL HOSTNAME TERM MAKEFLAGS MFLAGS MAKELEVEL MAKE_TERMOUT MAKE_TERMERR \
     CARGO_MAKEFLAGS NUM_JOBS MAX_JOBS PIP_BUILD_TRACKER";
+/// nvcc's front ends chase pointers through a large heap, which huge pages make quicker. glibc before 2.35 ignores this.
+const HUGE_PAGES: &str = r#""GLIBC_TUNABLES=${GLIBC_TUNABLES-glibc.malloc.hugetlb=1}""#;
 const MAX_OPTIONS_FILES: usize = 16;
 /// Of each of a call's streams.
 const MAX_OUTPUT_BYTES: usize = 4 << 20;
@@ -117,7 +119,7 @@ impl Runner<'_> {
             }
             Tool::Nvcc => [&[format!("{cuda_home}/bin/nvcc")], arguments].concat(),
         };
-        format!("env -u NVCC_PREPEND_FLAGS -u NVCC_APPEND_FLAGS MATRIX_IN_COMPILER=1 {}", line(words))
+        format!("env -u NVCC_PREPEND_FLAGS -u NVCC_APPEND_FLAGS MATRIX_IN_COMPILER=1 {HUGE_PAGES} {}", line(words))
     }
 
     fn is_own_compiler(&self, path: &str) -> bool {
