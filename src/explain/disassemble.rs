@@ -150,10 +150,10 @@ async fn listings(
             .iter()
             .map(|function| function.mangled)
             .filter(|name| names::library(name).is_none() && wanted.contains(names::readable(name).as_str()));
-        // Each name after -fun costs about as much as a whole cubin of thirty kernels.
+        // Each name after -fun starts the disassembler again, which costs about as much as listing thirty kernels.
         let names = Vec::from_iter(mangled);
-        let only =
-            if names.len() * 30 < functions.len() { shell::line(["-fun", &names.join(",")]) } else { String::new() };
+        let is_quicker = names.len().saturating_sub(1) * 30 < functions.len();
+        let only = if is_quicker { shell::line(["-fun", &names.join(",")]) } else { String::new() };
         script += &format!("cuobjdump -sass {only} {side}.cubin >out/{side}\n");
         fs_err::write(scratch.path().join(side.to_string()), code)?;
         inputs.push(Input::File(format!("{side}.cubin").into(), scratch.path().join(side.to_string())));
