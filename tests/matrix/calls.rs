@@ -163,3 +163,15 @@ fn waiting_for_a_slot_is_no_time_out() {
     let results = project(ONE_CELL, slow, quick, &[("k.cu", KERNEL), ("h.cpp", "")]).run("--jobs 1", 0);
     assert_eq!(column(&results, "/status"), ["pass", "pass"]);
 }
+
+#[test]
+fn compilers_get_huge_pages_unless_the_target_has_its_own_tunables() {
+    let files = [("k.cu", KERNEL), ("spy", "test \"$GLIBC_TUNABLES\" = \"$WANT\" && exec \"$@\"\n")];
+    let command = "nvcc -arch={arch} -Xcompiler '-wrapper sh\\,spy' -c k.cu";
+    for (env, status) in
+        [("WANT = 'glibc.malloc.hugetlb=1'", "pass"), ("WANT = '', GLIBC_TUNABLES = ''", "pass"), ("WANT = ''", "fail")]
+    {
+        let project = project(ONE_CELL, command, &format!("env = {{ {env} }}\n"), &files);
+        assert_eq!(column(&project.run("--no-explain", (status == "fail").into()), "/status"), [status], "{env}");
+    }
+}
