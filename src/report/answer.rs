@@ -169,6 +169,12 @@ fn causes(verb: &str, cells: &[&Cell]) -> Vec<String> {
         let cells = rest.iter().map(|(_, cells)| cells.len()).sum();
         lines.push(format!("{verb} {}, for {}.", count(cells, "more cell"), count(rest.len(), "other reason")));
     }
+    let firsts: HashSet<&str> = cells.iter().map(|cell| mark::why(cell)).collect();
+    let further = cells.iter().filter(|cell| cell.status == Status::Fail).flat_map(|cell| &cell.further);
+    let further: HashSet<&str> = further.map(|it| it.summary.as_str()).filter(|why| !firsts.contains(why)).collect();
+    if !further.is_empty() {
+        lines.push(format!("And {} there.", count(further.len(), "more break")));
+    }
     lines
 }
 
@@ -228,7 +234,8 @@ pub fn outcome(results: &Results) -> String {
         130 => "interrupted",
         _ => "the run did not succeed",
     };
-    format!("Exit code {}: {meaning}.", results.outcome.exit_code)
+    let of = if results.patch.is_some() { " for `matrix run`, without the patch" } else { "" };
+    format!("Exit code {}{of}: {meaning}.", results.outcome.exit_code)
 }
 
 #[cfg(test)]

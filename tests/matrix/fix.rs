@@ -52,6 +52,10 @@ fn a_make_project_is_mended_round_by_round_and_only_once() {
     let ran = project.matrix("fix ci/m.toml --engine local --out out").exits(0);
     mentions(&ran.stdout, "This is a stopgap. The lasting fix: Launch it from the file that defines it");
     mentions(&ran.stdout, "With it 2 of 2 cells built, and without it 1.");
+    let report = project.read("out/report.md");
+    mentions(&report, "Exit code 1 for `matrix run`, without the patch");
+    let breaks = list(&project.results("out"), "findings").iter().filter(|it| it["status"] == "fail").count();
+    mentions(&report, &format!("And {} more breaks there.", breaks - 1));
     mentions(&project.read("out/report.html"), "<ins>+void wait() { cudaDeviceSynchronize(); }</ins>");
     assert!(files.iter().all(|(name, text)| project.read(name) == *text));
 
