@@ -33,7 +33,7 @@ pub fn told(results: &Results) -> Option<Told<'_>> {
         tried: patch.dropped.iter().filter(|it| is_for(it, finding)).map(tried).collect(),
     });
     Some(Told {
-        headline: headline(results, patch),
+        headline: headline(results, patch) + forced(results),
         mends: &patch.mends,
         left: left.collect(),
         tried: patch.dropped.iter().filter(|it| !patch.left.iter().any(|left| is_for(it, left))).map(tried).collect(),
@@ -53,6 +53,14 @@ fn headline(results: &Results, patch: &Patch) -> String {
     };
     let (files, cells) = (count(patch.files.len(), "file"), count(all, "cell"));
     format!("The patch changes {files}. With it {} of {cells} built, and without it {before}. {tests}.", patch.building)
+}
+
+/// A forced build never meets a removed arch in the project's own flags, so no edit is tried for one.
+fn forced(results: &Results) -> &'static str {
+    match results.cells.iter().any(|cell| cell.build.as_ref().is_some_and(|build| build.forced)) {
+        true => " Forced cells do not try the build's own arch flags: for those, use archs = [\"project\"].",
+        false => "",
+    }
 }
 
 pub fn files(mend: &Mend) -> String {

@@ -53,6 +53,7 @@ fn a_make_project_is_mended_round_by_round_and_only_once() {
     mentions(&ran.stdout, "This is a stopgap. The lasting fix: Launch it from the file that defines it");
     mentions(&ran.stdout, "With it 2 of 2 cells built, and without it 1.");
     let report = project.read("out/report.md");
+    assert!(!report.contains("Forced"), "{report}");
     mentions(&report, "Exit code 1 for `matrix run`, without the patch");
     let breaks = list(&project.results("out"), "findings").iter().filter(|it| it["status"] == "fail").count();
     mentions(&report, &format!("And {} more breaks there.", breaks - 1));
@@ -65,6 +66,19 @@ fn a_make_project_is_mended_round_by_round_and_only_once() {
     assert_eq!(project.read("out/upgrade.patch"), "");
     let results = project.results("out");
     assert_eq!(column(&results, "/build/observed/archs")[0], serde_json::json!(["sm_60", "sm_80"]));
+}
+
+#[test]
+fn a_forced_build_is_not_said_to_be_mended_as_it_ships() {
+    let target = "[[target]]\nname = 'k'\nforce = true\ncommand = 'nvcc -arch=sm_60 -c k.cu'\n";
+    let project =
+        Project::new(&format!("{ONE_CELL}{target}"), &[("k.cu", &format!("{SYNC}__global__ void k() {{}}\n"))]);
+    for verdict in ["With it 1 of 1 cell built", "There is nothing to mend"] {
+        project.matrix(&format!("{FIX} --apply")).exits(0);
+        let report = project.read("out/report.md");
+        mentions(&report, verdict);
+        mentions(&report, "Forced cells do not try the build's own arch flags");
+    }
 }
 
 #[test]
