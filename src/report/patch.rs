@@ -1,7 +1,10 @@
 //! What a patch mends, what was tried in vain, and what is left.
 
 use super::text::{count, list};
-use crate::results::{Dropped, Finding, Mend, Patch, Results};
+use crate::{
+    results::{Dropped, Finding, Mend, Patch, Results},
+    toolchain::Arch,
+};
 use serde::Serialize;
 
 #[derive(Serialize)]
@@ -55,9 +58,10 @@ fn headline(results: &Results, patch: &Patch) -> String {
     format!("The patch changes {files}. With it {} of {cells} built, and without it {before}. {tests}.", patch.building)
 }
 
-/// A forced build never meets a removed arch in the project's own flags, so no edit is tried for one.
+/// A build forced to a named arch never meets a removed arch in the project's own flags, so no edit is tried for one.
 fn forced(results: &Results) -> &'static str {
-    match results.cells.iter().any(|cell| cell.build.as_ref().is_some_and(|build| build.forced)) {
+    let mut named = results.cells.iter().filter(|cell| cell.arch != Arch::Project);
+    match named.any(|cell| cell.build.as_ref().is_some_and(|build| build.forced)) {
         true => " Forced cells do not try the build's own arch flags: for those, use archs = [\"project\"].",
         false => "",
     }

@@ -79,6 +79,9 @@ fn a_forced_build_is_not_said_to_be_mended_as_it_ships() {
         mentions(&report, verdict);
         mentions(&report, "Forced cells do not try the build's own arch flags");
     }
+    project.write("m.toml", &project.read("m.toml").replace("sm_80", "project"));
+    project.matrix(FIX).exits(1);
+    assert!(!project.read("out/report.md").contains("Forced cells do not try"));
 }
 
 #[test]
