@@ -1,14 +1,16 @@
 //! The answer that opens a report: for each toolkit, whether the project can upgrade to it, and if not, why.
 
 use super::{
+    caveats::incomplete,
     changes,
     coverage::Coverage,
     mark::{self, Tone},
     scope::Lane,
+    standing::{Standing, standings},
     text::{count, list, sentence},
 };
 use crate::{
-    results::{Break, Cell, GapKind, Results, RunStatus, Severity, Status},
+    results::{Break, Cell, Results, RunStatus, Severity, Status},
     text::{grouped, words::listed},
     toolchain::{Arch, Toolkit},
 };
@@ -21,59 +23,7 @@ use std::{
 /// How many reasons of one kind an answer spells out. The others are only counted.
 const MAX_REASONS: usize = 3;
 const MAX_NAMED_ARCHS: usize = 12;
-const MAX_NAMED_SHARDS: usize = 32;
 const MAX_NAMED_CELLS: usize = 3;
-
-/// One toolkit's cells, sorted by what they mean to someone who comes from an older toolkit.
-#[derive(Default)]
-pub struct Standing<'a> {
-    /// The number of cells in all the lists below.
-    pub cells: usize,
-    pub working: Vec<&'a Cell>,
-    /// Broken here by something that also breaks a cell which worked on an older toolkit.
-    pub lost: Vec<&'a Cell>,
-    /// Unsupported or expected to fail here, after working on an older toolkit.
-    pub dropped: Vec<&'a Cell>,
-    /// Broken, unexpectedly, and never seen to work on an older toolkit.
-    pub failing: Vec<&'a Cell>,
-    /// Unsupported or expected to fail, and never seen to work on an older toolkit.
-    pub refused: Vec<&'a Cell>,
-    /// Without a verdict, for example because the toolchain was unavailable.
-    pub undecided: Vec<&'a Cell>,
-}
-
-/// The standing of each toolkit, oldest first.
-pub fn standings(results: &Results) -> BTreeMap<Toolkit, Standing<'_>> {
-    let mut cells: Vec<&Cell> = results.cells.iter().collect();
-    cells.sort_by_key(|cell| cell.toolkit);
-    let mut lanes_that_worked = HashSet::new();
-    let mut standings: BTreeMap<Toolkit, Standing> = BTreeMap::new();
-    for cell in cells {
-        let standing = standings.entry(cell.toolkit).or_default();
-        standing.cells += 1;
-        if mark::works(cell) {
-            lanes_that_worked.insert(Lane::of(cell));
-            standing.working.push(cell);
-        } else if mark::undecided(cell) {
-            standing.undecided.push(cell);
-        } else {
-            let is_unexpected_break = mark::broken(cell) && cell.excuse().is_none();
-            let worked_before = lanes_that_worked.contains(&Lane::of(cell));
-            match (is_unexpected_break, worked_before) {
-                (true, true) => standing.lost.push(cell),
-                (true, false) => standing.failing.push(cell),
-                (false, true) => standing.dropped.push(cell),
-                (false, false) => standing.refused.push(cell),
-            }
-        }
-    }
-    // Cells that fail for the same reason are reported together, even if some could not be tried on an older toolkit.
-    for standing in standings.values_mut() {
-        let reasons_of_lost: HashSet<&str> = standing.lost.iter().map(|cell| mark::why(cell)).collect();
-        standing.lost.extend(standing.failing.extract_if(.., |cell| reasons_of_lost.contains(mark::why(cell))));
-    }
-    standings
-}
 
 /// Whether the project can move to one toolkit.
 #[derive(Serialize)]
@@ -170,7 +120,7 @@ fn advice_for_unbuilt(cells: &[&Cell], standing: &Standing, is_baseline: bool) -
     match is_baseline {
         true => {
             format!(
-                "There is no answer until {targets} builds with the oldest toolkit. \"What to do\" has its errors. If it needs a toolkit that is older still, add that to `toolkits`. To repeat the build: `{}`",
+                "There is no answer until {targets} builds with the oldest toolkit. Its errors are listed below. If it needs a toolkit that is older still, add that to `toolkits`. To repeat the build: `{}`",
                 cells[0].reproduce
             )
         }
@@ -333,56 +283,6 @@ pub fn what_a_cell_is(results: &Results) -> String {
         text += " The arch \"project\" stands for the build's own arch flags.";
     }
     text
-}
-
-/// Whether some of the planned cells are missing from these results.
-pub fn incomplete(results: &Results) -> bool {
-    let run = &results.run;
-    run.interrupted || !run.missing_shards.is_empty() || run.shard.is_some_and(|shard| shard.count > 1)
-}
-
-/// The limits of these results, which a reader must know before trusting the rest of the report.
-pub fn caveats(results: &Results) -> Vec<String> {
-    let run = &results.run;
-    let mut caveats = vec![];
-    if run.interrupted {
-        caveats.push("The run was interrupted: cells that had not finished have no verdict.".to_owned());
-    }
-    if !run.missing_shards.is_empty() {
-        let noun = if run.missing_shards.len() == 1 { "shard" } else { "shards" };
-        let shards = list(&run.missing_shards, MAX_NAMED_SHARDS);
-        caveats.push(format!("Missing {noun} {shards}: those cells have no verdict."));
-    }
-    if let Some(shard) = run.shard.filter(|shard| shard.count > 1) {
-        caveats.push(format!("This is shard {} of {}: `matrix explain` merges them.", shard.index, shard.count));
-    }
-    if run.timing_only {
-        caveats.push("These are timings alone: cells with nothing to run are not shown.".to_owned());
-    }
-    for ((kind, reason), cells) in grouped(results.gaps.iter().map(|gap| ((&gap.kind, &gap.reason), &gap.cell))) {
-        let cells = list(cells.into_iter().flatten(), MAX_NAMED_CELLS);
-        let in_cells = if cells.is_empty() { String::new() } else { format!(" ({cells})") };
-        caveats.push(sentence(&format!("{}{in_cells}: {reason}", describe_gap(kind))));
-    }
-    // If nothing at all was timed, the performance section gives the reason instead.
-    let something_was_timed = results.cells.iter().flat_map(|cell| &cell.run).any(|run| !run.benchmarks.is_empty());
-    if something_was_timed {
-        for (reason, cells) in grouped(results.uncompared.iter().map(|pair| (&pair.reason, &pair.to.id))) {
-            caveats.push(format!("Times were not compared ({}): {reason}.", list(&cells, MAX_NAMED_CELLS)));
-        }
-    }
-    caveats
-}
-
-fn describe_gap(kind: &GapKind) -> &str {
-    match kind {
-        GapKind::Proof => "Left unproven",
-        GapKind::Disassembly => "Changed kernels were not disassembled, and may differ only in encoding",
-        GapKind::Inspection => "Changes may have been missed",
-        GapKind::Results => "Results were not compared",
-        GapKind::Math => "The math functions were not compared",
-        GapKind::Other(other) => other,
-    }
 }
 
 /// The run's exit code and its meaning, in a sentence. Reports list `outcome.reasons` after it.

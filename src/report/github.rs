@@ -1,6 +1,6 @@
 //! What GitHub Actions shows of a run: the step summary, and annotations on the user's files.
 
-use super::{answer, changes, findings, mark::Tone, markdown, text};
+use super::{caveats, changes, findings, mark::Tone, markdown, text};
 use crate::results::{Location, Results, Severity};
 
 /// GitHub shows nothing of a summary that is larger than this.
@@ -83,8 +83,8 @@ pub fn annotations(results: &Results) -> String {
 /// All the annotations, most important first, as GitHub shows only the first few.
 fn collect_annotations(results: &Results) -> Vec<Annotation> {
     let mut annotations = vec![];
-    if answer::incomplete(results) && results.run.shard.is_none() {
-        annotations.push(Annotation::new(Tone::Warn, "incomplete run", answer::caveats(results).join("\n")));
+    if caveats::incomplete(results) && results.run.shard.is_none() {
+        annotations.push(Annotation::new(Tone::Warn, "incomplete run", caveats::caveats(results).join("\n")));
     }
     let mut at_further_places = vec![];
     for finding in findings::findings(results) {

@@ -1,6 +1,6 @@
 //! The compatibility matrix: a row for each target and compiler, a column for each toolkit and arch.
 
-use super::{answer, mark::Mark, scope};
+use super::{caveats, mark::Mark, scope};
 use crate::{
     results::{LeftOut, Results, Variant},
     toolchain::{Arch, Compiler, Toolkit},
@@ -46,7 +46,7 @@ impl<'a> Grid<'a> {
     pub fn of(results: &'a Results) -> Self {
         let columns: BTreeSet<_> = results.cells.iter().map(|cell| (cell.toolkit, cell.arch)).collect();
         let is_feature_table = results.descriptions.len() >= FEATURE_TABLE_TARGETS;
-        let missing = answer::incomplete(results).then_some(Slot { mark: Mark::MISSING, cell: None, left_out: None });
+        let missing = caveats::incomplete(results).then_some(Slot { mark: Mark::MISSING, cell: None, left_out: None });
 
         let mut rows = vec![];
         for ((target, compiler, variant), slots) in slots_by_row(results) {

@@ -1,7 +1,7 @@
 //! JUnit XML: a suite for each target and a case for each cell.
 
 use super::{
-    answer,
+    caveats,
     mark::{self, Mark},
     text::{clean, line},
 };
@@ -25,7 +25,7 @@ pub fn junit(results: &Results) -> String {
         report.add_test_suite(suite);
     }
     // A gated change or a missing shard belongs to no cell, but must not leave the report green.
-    let cells_are_missing = answer::incomplete(results) && results.run.shard.is_none();
+    let cells_are_missing = caveats::incomplete(results) && results.run.shard.is_none();
     if cells_are_missing {
         report.add_test_suite(outcome_suite(results, NonSuccessKind::Error));
     } else if results.outcome.exit_code != 0 && report.failures + report.errors == 0 {
@@ -36,7 +36,7 @@ pub fn junit(results: &Results) -> String {
 
 /// A suite with one failed case, which stands for the run as a whole.
 fn outcome_suite(results: &Results, kind: NonSuccessKind) -> TestSuite {
-    let reasons = [answer::caveats(results), results.outcome.reasons.clone()].concat().join(" ");
+    let reasons = [caveats::caveats(results), results.outcome.reasons.clone()].concat().join(" ");
     let status = with_explanation(TestCaseStatus::non_success(kind), "outcome", &reasons, "");
     let mut suite = TestSuite::new("matrix");
     suite.add_test_case(TestCase::new("outcome", status));

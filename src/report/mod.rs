@@ -5,6 +5,7 @@
 // The content.
 mod ahead;
 mod answer;
+mod caveats;
 mod changes;
 mod costs;
 mod coverage;
@@ -17,6 +18,7 @@ mod patch;
 mod performance;
 mod provenance;
 mod scope;
+mod standing;
 mod text;
 
 // The formats.

@@ -3,7 +3,7 @@
 pub mod syntax;
 
 use super::{
-    ahead, answer, changes, costs,
+    ahead, answer, caveats, changes, costs,
     findings::{self, Finding, Remark},
     grid::{Grid, Slot},
     mark::Tone,
@@ -51,7 +51,7 @@ fn bullets(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
 
 fn opening_section(results: &Results) -> String {
     let mut out = format!("# {}\n\n{}\n\n", answer::question(results), prose(&provenance::headline(results)));
-    for caveat in answer::caveats(results) {
+    for caveat in caveats::caveats(results) {
         out += &format!("> **{}**\n\n", prose(&caveat));
     }
     if !results.cells.is_empty() {

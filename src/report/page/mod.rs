@@ -7,7 +7,7 @@ mod diffs;
 mod facts;
 mod plots;
 
-use super::{History, ahead, answer, findings, grid::Grid, patch, performance::Performance, provenance, text};
+use super::{History, ahead, answer, caveats, findings, grid::Grid, patch, performance::Performance, provenance, text};
 use crate::results::Results;
 use anyhow::Context;
 use minijinja::{Environment, UndefinedBehavior, Value, context, value::Serde};
@@ -67,7 +67,7 @@ fn render(results: &Results, history: &History, table: cells::Table) -> Result<S
         headline => provenance::headline(results),
         question => answer::question(results),
         what_a_cell_is => answer::what_a_cell_is(results),
-        caveats => answer::caveats(results),
+        caveats => caveats::caveats(results),
         answers => Serde(answer::answers(results)),
         users_costs => super::costs::costs(results),
         patch => Serde(patch::report(results)),

@@ -3,10 +3,10 @@
 use crate::{
     explain::neighbours::{self, Pair},
     report::{
-        answer::{self, Standing},
         changes, mark,
         markdown::syntax::{code, prose},
         scope::{Lane, Scope},
+        standing::{Standing, standings},
         text::{count, list, sentence},
     },
     results::{Cell, ChangeKind, GapKind, Results, Run, Severity, Status},
@@ -53,7 +53,7 @@ type TargetProblem<'a> = (&'a str, &'a str);
 
 /// An entry for each toolkit of the run, oldest first.
 pub fn entries(results: &Results) -> Vec<Entry<'_>> {
-    let standings = answer::standings(results);
+    let standings = standings(results);
     let mut entries: Vec<Entry> = vec![];
     // A problem is reported only for the oldest toolkit that has it.
     let mut known_problems: HashSet<TargetProblem> = HashSet::new();

@@ -4,7 +4,7 @@ mod blocks;
 mod entry;
 
 use super::{
-    answer,
+    caveats,
     markdown::syntax::{head, prose, row},
     text::count,
 };
@@ -62,7 +62,7 @@ fn toolkit_of_line(line: &str) -> Option<Toolkit> {
 fn table(results: &Results, lines: BTreeMap<Toolkit, String>) -> String {
     let (rows, no_ops): (Vec<String>, Vec<String>) = lines.into_values().partition(|line| line.starts_with('|'));
     let caveats: String =
-        answer::caveats(results).iter().map(|caveat| format!("> **{}**\n\n", prose(caveat))).collect();
+        caveats::caveats(results).iter().map(|caveat| format!("> **{}**\n\n", prose(caveat))).collect();
     let headings = head(["Toolkit", "Date", "What moved for me", "Action"]);
     format!("{caveats}{headings}{}\n{}", rows.concat(), no_ops.concat())
 }
@@ -87,7 +87,7 @@ fn table_line(results: &Results, entry: &Entry) -> String {
 fn no_op_verdict(results: &Results, entry: &Entry) -> String {
     if entry.before.is_none() {
         "the baseline".to_owned()
-    } else if answer::incomplete(results) {
+    } else if caveats::incomplete(results) {
         "nothing moved in the cells that were built".to_owned()
     } else if entry.minor_changes == 0 {
         "no-op".to_owned()

@@ -4,7 +4,7 @@ mod screen;
 mod tables;
 
 use super::{
-    ahead, answer, changes, costs,
+    ahead, answer, caveats, changes, costs,
     findings::{self, Finding, Remark},
     grid::Grid,
     origins,
@@ -31,7 +31,7 @@ const PERFORMANCE_LEGEND: &str = "Against the toolkit before: = same, ▲ slower
 pub fn terminal(results: &Results, width: usize) -> String {
     let mut screen = Screen::new(width);
     screen.say("", &provenance::headline(results));
-    for caveat in answer::caveats(results) {
+    for caveat in caveats::caveats(results) {
         screen.say("NOTE: ", &caveat);
     }
     if let Some(patch) = patch::report(results) {
