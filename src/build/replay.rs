@@ -124,11 +124,9 @@ impl<'a> Replay<'a> {
         compiles: &[&Completed],
         texts: &BTreeMap<String, String>,
     ) -> InfraResult<Vec<Replayed>> {
-        // `-w` hides the warnings that an edit can raise. The macro gives the compile a cache key of its own, so that it
-        // does not replace the unedited one.
-        let flags = ["-w".to_owned(), format!("-DMATRIX_EDITED_{}", &files::hash_json(texts)[..16])];
         let mut calls: Vec<_> = compiles.iter().map(|original| original.call.redirected()).collect();
-        calls.iter_mut().for_each(|call| call.arguments.extend(&flags));
+        // `-w` hides the warnings that an edit can raise.
+        calls.iter_mut().for_each(|call| call.arguments.extend(["-w"]));
         let mut replayed: Vec<_> = self.run_edited(calls, texts, &[]).await?.iter().map(Replayed::of_call).collect();
         replayed.iter_mut().for_each(|one| self.config.snapshot.quote_code(&mut one.diagnostics));
         Ok(replayed)
@@ -137,10 +135,14 @@ impl<'a> Replay<'a> {
     /// Runs calls of the caller's own while the user's files have these `texts`, and the workspace has these `files`.
     pub async fn run_edited(
         &self,
-        calls: Vec<Call>,
+        mut calls: Vec<Call>,
         texts: &BTreeMap<String, String>,
         files: &[Input],
     ) -> InfraResult<Vec<Completed>> {
+        // The macro gives each compile a cache key of its own, so that it does not replace the unedited one.
+        let marker = format!("-DMATRIX_EDITED_{}", &files::hash_json(texts)[..16]);
+        calls.iter_mut().for_each(|call| call.arguments.extend([&marker]));
+
         let snapshot = self.config.snapshot;
         let run = async |tree: &Tree| {
             tree.provide(&self.bypasses).await?;

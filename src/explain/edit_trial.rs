@@ -5,7 +5,6 @@ use crate::{
     call::{Call, Completed, Phase, Tool},
     edit::{BreakToFix, Draft, Texts, advised},
     engine::InfraResult,
-    files,
     results::{Break, Cause, CauseKind, Cell, Results, SourceEdit},
 };
 use std::collections::BTreeSet;
@@ -27,7 +26,7 @@ impl EditTrial<'_> {
         let texts = self.edited_texts(&compiles, edit, kind);
         let mut completed = vec![];
         if !texts.is_empty() {
-            let calls = compiles.iter().map(|original| trial_call(&original.call, &texts)).collect();
+            let calls = compiles.iter().map(|original| trial_call(&original.call)).collect();
             completed = self.replay.run_edited(calls, &texts, &[]).await?;
         }
         let telling = completed.iter().find(|call| call.failed()).or(completed.first()).unwrap_or(showing);
@@ -65,10 +64,8 @@ impl EditTrial<'_> {
     }
 }
 
-fn trial_call(original: &Call, texts: &Texts) -> Call {
+fn trial_call(original: &Call) -> Call {
     let mut call = original.redirected();
-    // The macro gives the compile a cache key of its own, so that it does not replace the unedited one.
-    call.arguments.extend([format!("-DMATRIX_EDITED_{}", &files::hash_json(texts)[..16])]);
     // An older C compiler lets a call of a function that does not exist pass.
     if call.tool == Tool::Cc {
         call.arguments.extend(["-Werror=implicit-function-declaration"]);
