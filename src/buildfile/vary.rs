@@ -16,7 +16,7 @@ use std::sync::LazyLock;
 pub struct Variation<'a> {
     pub feature: &'a Feature,
     /// For a toolkit that has `feature` and lacks one of these, only some of the words give way. The first is the feature
-    /// that fewest toolkits have. Only Make and CMake files get a test for each.
+    /// that fewest toolkits have.
     pub steps: &'a [Step],
     /// A short sentence for the file's readers, on why the test is there.
     pub comment: String,
@@ -85,8 +85,8 @@ impl Variation<'_> {
         texts
     }
 
-    /// `with` has the lines for each branch, in the order of [`Self::texts_of`].
-    fn commented_choice(&self, script: &Script, statement: &Span, with: Vec<String>, without: &str) -> Option<String> {
+    /// Pairs each feature with its text. `with` has a text for each, in the order of [`Self::texts_of`].
+    pub(super) fn branches(&self, with: Vec<String>) -> Vec<Branch<'_>> {
         let features = self.steps.iter().map(|(feature, _)| feature).chain([self.feature]);
         let mut branches: Vec<Branch> = vec![];
         for (feature, lines) in features.zip(with) {
@@ -94,6 +94,11 @@ impl Variation<'_> {
             branches.pop_if(|(_, earlier)| *earlier == lines);
             branches.push((feature, lines));
         }
+        branches
+    }
+
+    fn commented_choice(&self, script: &Script, statement: &Span, with: Vec<String>, without: &str) -> Option<String> {
+        let branches = self.branches(with);
         let indent = if script.language == Language::Make { "" } else { script.indent(statement) };
         Some(script.comment(indent, &self.comment) + &guard::choose(script, statement, &branches, without)?)
     }
@@ -110,7 +115,7 @@ impl Variation<'_> {
         let mut with = vec![String::new(); self.steps.len() + 1];
         let mut without = String::new();
         for replacement in replacements {
-            let name = self.free_name(script, names);
+            let name = free_name(self.name, script, names);
             let (span, new) = with_list_neighbour(script, replacement.clone());
             let words = Words::new(script, statement, span);
             for (lines, value) in with.iter_mut().zip(self.texts_of(script, &words.span)) {
@@ -128,17 +133,18 @@ impl Variation<'_> {
         site.push(script.edit(offset..offset, self.commented_choice(script, &place, with, &without)?));
         Some(site)
     }
+}
 
-    fn free_name(&self, script: &Script, names: &mut Vec<String>) -> String {
-        let mut name = self.name.to_owned();
-        let mut count = 1;
-        while names.contains(&name) || !script.spans(&format!(r"\b{name}\b")).is_empty() {
-            count += 1;
-            name = format!("{}_{count}", self.name);
-        }
-        names.push(name.clone());
-        name
+/// `wanted`, with a number if the script or `names` has that already. It is added to `names`.
+pub(super) fn free_name(wanted: &str, script: &Script, names: &mut Vec<String>) -> String {
+    let mut name = wanted.to_owned();
+    let mut count = 1;
+    while names.contains(&name) || !script.spans(&format!(r"\b{name}\b")).is_empty() {
+        count += 1;
+        name = format!("{wanted}_{count}");
     }
+    names.push(name.clone());
+    name
 }
 
 fn without_empty_appends(lines: &str) -> String {

@@ -23,6 +23,8 @@ use std::collections::BTreeSet;
 /// Each arch that a release gave another number, and that number.
 const RENAMED: [(u32, u32); 1] = [(101, 110)];
 
+const WHY_A_SUCCESSOR: &str = "so that the newer GPUs which ran that code still work.";
+
 /// The ways to build with the toolkits that refuse some archs, best first. `refusals` has each cell that refused an arch,
 /// and that arch.
 pub fn do_without(to_fix: &BreakToFix, refused: Arch, refusals: &[(&Cell, Arch)]) -> Vec<Proposal> {
@@ -159,9 +161,21 @@ impl<'a> Lacking<'a> {
         gone
     }
 
+    /// The archs that this toolkit builds for in place of those that it lacks.
+    fn successors(&self, lists: &Lists) -> BTreeSet<Arch> {
+        self.needed(&self.requested(lists)).into_iter().map(|arch| self.successor(arch)).collect()
+    }
+
+    /// The archs that the toolkits in `lacking_fewer` build for in place of their own gone ones, and that this one lacks.
+    /// For `-arch=sm_37`, CUDA 12 builds for sm_50, which CUDA 13 lacks.
+    fn lacking_successors(&self, lists: &Lists, lacking_fewer: &[Self]) -> BTreeSet<Arch> {
+        lacking_fewer.iter().flat_map(|other| other.successors(lists)).filter(|arch| self.contains(*arch)).collect()
+    }
+
     /// The test for the lacking arch that most toolkits have, so that none loses an arch that it could build for.
-    fn feature(&self, gone: &BTreeSet<Arch>) -> Option<Feature> {
-        let numbers = gone.iter().filter_map(|arch| arch.number());
+    fn feature(&self, lists: &Lists, lacking_fewer: &[Self]) -> Option<Feature> {
+        let lacking = self.gone(lists).into_iter().chain(self.lacking_successors(lists, lacking_fewer));
+        let numbers = lacking.filter_map(|arch| arch.number());
         let is_renamed = |number: &u32| RENAMED.iter().any(|(old, _)| old == number);
         let number =
             if self.are_old { numbers.max_by_key(|number| (!is_renamed(number), *number)) } else { numbers.min() }?;
@@ -184,16 +198,15 @@ impl<'a> Lacking<'a> {
 
     /// Filters the lists in place, by tests of the build's own nvcc. `lacking_fewer` are the other toolkits that lack some.
     fn filter(&self, lists: &Lists, lacking_fewer: &[Self], replace_all: bool) -> Proposal {
-        let gone = self.gone(lists);
-        let Some(feature) = self.feature(&gone) else { return Proposal::default() };
+        let Some(feature) = self.feature(lists, lacking_fewer) else { return Proposal::default() };
         let mut sites = vec![];
         for (script, own) in lists {
             let mut steps: Vec<Step> = vec![];
-            for other in lacking_fewer {
+            for (index, other) in lacking_fewer.iter().enumerate() {
                 let is_new = |test: &Feature| {
                     test.word != feature.word && steps.iter().all(|(known, _)| known.word != test.word)
                 };
-                if let Some(test) = other.feature(&other.gone(lists)).filter(is_new) {
+                if let Some(test) = other.feature(lists, &lacking_fewer[..index]).filter(is_new) {
                     steps.push((test, other.replacements(script, own, lists, replace_all)));
                 }
             }
@@ -207,8 +220,14 @@ impl<'a> Lacking<'a> {
             let variation = Variation { feature: &feature, steps: &steps, comment, name };
             sites.extend(variation.sites(script, self.replacements(script, own, lists, replace_all)));
         }
-        let title = format!("Build for {} only with the toolkits that can.", listed(&gone));
-        self.proposal(lists, &title, ArchChange::InFailingCells, sites)
+        let mut title = format!("Build for {} only with the toolkits that can.", listed(self.gone(lists)));
+        let successors = self.successors(lists);
+        if !self.lacking_successors(lists, lacking_fewer).is_empty() {
+            title += &format!(" The others build for the nearest arch that they have, {WHY_A_SUCCESSOR}");
+        } else if !successors.is_empty() {
+            title += &format!(" The others build for {} instead, {WHY_A_SUCCESSOR}", listed(successors));
+        }
+        self.proposal(lists, title, ArchChange::InFailingCells, sites)
     }
 
     fn drop_for_everyone(&self, lists: &Lists) -> Proposal {
@@ -218,23 +237,15 @@ impl<'a> Lacking<'a> {
             let tidy = |(span, new): Replacement| if new.is_empty() { script.removal_of(span) } else { (span, new) };
             sites.extend(script.sites_for(replacements.map(tidy).collect()));
         }
-        self.proposal(lists, &format!("Stop building for {}.", listed(self.gone(lists))), ArchChange::InAllCells, sites)
+        let mut title = format!("Stop building for {}.", listed(self.gone(lists)));
+        let successors = self.successors(lists);
+        if !successors.is_empty() {
+            title += &format!(" Build for {} instead, {WHY_A_SUCCESSOR}", listed(successors));
+        }
+        self.proposal(lists, title, ArchChange::InAllCells, sites)
     }
 
-    fn proposal(&self, lists: &Lists, title: &str, archs: ArchChange, sites: Vec<Site>) -> Proposal {
-        let successors: BTreeSet<_> =
-            self.needed(&self.requested(lists)).into_iter().map(|arch| self.successor(arch)).collect();
-        let title = match successors.is_empty() {
-            true => title.to_owned(),
-            false if archs == ArchChange::InAllCells => format!(
-                "{title} Build for {} instead, so that the newer GPUs which ran that code still work.",
-                listed(successors)
-            ),
-            false => format!(
-                "{title} The others build for {} instead, so that the newer GPUs which ran that code still work.",
-                listed(successors)
-            ),
-        };
+    fn proposal(&self, lists: &Lists, title: String, archs: ArchChange, sites: Vec<Site>) -> Proposal {
         let mut proposal =
             build_files::proposal(self.to_fix, title, MayChange { archs, ..MayChange::default() }, sites);
         proposal.note = self.lost_gpus(lists, archs);

@@ -82,3 +82,32 @@ fn archs_that_two_toolkits_lack_get_one_chain_of_tests() {
     mentions(&patched, "= 50 52\nelse\nOLDEST_CUDA_ARCHS = 75\nendif\nARCHS = $(OLDEST_CUDA_ARCHS) 80\n");
     assert_eq!(archs_with_each_toolkit(&project), [json!(["sm_50", "sm_52", "sm_80"]), json!(["sm_75", "sm_80"])]);
 }
+
+#[test]
+fn an_arch_that_two_toolkits_lack_gives_way_to_the_oldest_arch_of_each() {
+    let rust = "fn main() {\n    let status = std::process::Command::new(\"nvcc\").args([\"-arch=sm_37\", \"-c\", \"k.cu\"]).status();\n    \
+        assert!(status.unwrap().success());\n}\n";
+    let rustc = Ran::from(std::process::Command::new("rustc").args(["--print", "sysroot"]).output().unwrap()).stdout;
+    let builds = [
+        ("command = 'make'".to_owned(), ("Makefile", "FLAGS = -O3 -arch=sm_37\nk.o: k.cu\n\tnvcc $(FLAGS) -c k.cu\n")),
+        (
+            "command = 'meson setup b && ninja -C b'\npackages = ['meson', 'ninja']".to_owned(),
+            ("meson.build", "project('k', 'cuda')\nstatic_library('k', 'k.cu', cuda_args: ['-arch=sm_37'])\n"),
+        ),
+        (
+            "command = 'python3 setup.py'".to_owned(),
+            ("setup.py", "import subprocess\n\nsubprocess.check_call(['nvcc', '-arch=sm_37', '-c', 'k.cu'])\n"),
+        ),
+        (
+            format!("artifacts = ['k.o']\ncommand = '{}/bin/rustc build.rs && ./build'", rustc.trim()),
+            ("build.rs", rust),
+        ),
+    ];
+    for (target, build_file) in builds {
+        let project =
+            Project::new(&format!("{AXES}[[target]]\nname = 'k'\n{target}\n"), &[build_file, ("k.cu", KERNEL)]);
+        project.fix("--apply", 0);
+        let wanted = [json!(["sm_50", "compute_50"]), json!(["sm_75", "compute_75"])];
+        assert_eq!(archs_with_each_toolkit(&project), wanted, "{}", project.read(build_file.0));
+    }
+}
