@@ -49,9 +49,11 @@ pub fn missing_header(diagnostic: &Diagnostic) -> Option<&str> {
     first_group(&MISSING.captures(&diagnostic.message)?)
 }
 
-/// What follows `-l` in the flag whose library a diagnostic says that the linker cannot find.
+/// What follows `-l` in the flag whose library a diagnostic says that the linker, or rustc, cannot find.
 pub fn missing_library(diagnostic: &Diagnostic) -> Option<&str> {
-    diagnostic.message.strip_prefix("cannot find -l")?.split([':', ' ']).next()
+    const STARTS: [&str; 2] = ["cannot find -l", "could not find native static library `"];
+    let rest = STARTS.iter().find_map(|start| diagnostic.message.strip_prefix(start))?;
+    rest.split([':', ' ', '`']).next()
 }
 
 /// The first group that matched.
@@ -116,6 +118,17 @@ fn arch_unknown_to_build_tool(arch: Arch, log: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_linker_and_rustc_name_the_library_that_they_miss() {
+        for message in [
+            "cannot find -lcublas_static: No such file or directory",
+            "could not find native static library `cublas_static`, perhaps an -L flag is missing?",
+        ] {
+            let diagnostic = Diagnostic { message: message.into(), ..Diagnostic::default() };
+            assert_eq!(missing_library(&diagnostic), Some("cublas_static"));
+        }
+    }
 
     #[test]
     fn only_a_refusal_of_the_cells_own_arch_is_the_build_tools_lack() {

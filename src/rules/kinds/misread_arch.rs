@@ -19,8 +19,16 @@ impl Rule for MisreadArch {
         if written.parse::<Arch>().is_ok() {
             return None;
         }
-        let summary = format!("The build files make `{written}` of {}, and that is no arch.", case.cell.arch);
-        let fix = "Correct how they take an arch apart: from sm_100 on, its major number has two digits.";
+        let (summary, fix) = match case.cell.arch.number() {
+            Some(100..) => (
+                format!("The build files make `{written}` of {}, and that is no arch.", case.cell.arch),
+                "Correct how they take an arch apart: from sm_100 on, its major number has two digits.",
+            ),
+            _ => (
+                format!("The build files give nvcc `{written}`, which is no arch of CUDA {}.", case.cell.toolkit),
+                "Find where they work out that arch, and have them give one that `nvcc --list-gpu-arch` lists.",
+            ),
+        };
         Some(Cause::new(CauseKind::BuildScript, summary).fix(fix))
     }
 }

@@ -6,7 +6,7 @@ use crate::{
     buildfile::archs,
     call::ArgOverrides,
     edit::{self, BreakToFix, Proposal},
-    results::{Cause, CauseKind, Symptom},
+    results::{Cause, CauseKind, Location, Symptom},
     rules::{
         case::Case,
         evidence::Asked,
@@ -50,10 +50,13 @@ impl Rule for RefusedArch {
     }
 
     fn guess(&self, case: &Case) -> Option<Cause> {
-        let arch: Arch = case.subject_if(SYMPTOM)?.parse().ok()?;
+        let subject = case.subject_if(SYMPTOM)?;
+        let (arch, written_at) = match subject.parse::<Arch>() {
+            Ok(arch) => (arch.to_string(), case.build_file_lines(&archs::pattern(arch.number()?))),
+            Err(_) => (subject.to_owned(), lines_with_tesla_arch(case, subject)?),
+        };
         let summary = format!("The build's own flags ask for {arch}, which CUDA {} does not have.", case.cell.toolkit);
-        let written_at = case.build_file_lines(&archs::pattern(arch.number()?));
-        Some(Cause { written_at, ..Cause::new(CauseKind::ArchUnsupported, summary).fix(advice(&arch.to_string())) })
+        Some(Cause { written_at, ..Cause::new(CauseKind::ArchUnsupported, summary).fix(advice(&arch)) })
     }
 
     /// nvcc names only the first arch that it refuses, so the advice takes the others from the call.
@@ -78,6 +81,14 @@ impl Rule for RefusedArch {
         }
         edit::archs::do_without(to_fix, refused, &refusals)
     }
+}
+
+/// The lines that spell `subject` out, if it is an arch of Tesla, the first generation of CUDA GPUs. Without such a line,
+/// `compute_10` may as well be what the build files make of sm_100.
+fn lines_with_tesla_arch(case: &Case, subject: &str) -> Option<Vec<Location>> {
+    let (_, number) = subject.split_once('_')?;
+    let lines = case.build_file_lines(&format!(r"\b{}\b", regex::escape(subject)));
+    (["10", "11", "12", "13"].contains(&number) && !lines.is_empty()).then_some(lines)
 }
 
 fn advice(archs: &str) -> String {
