@@ -3,6 +3,7 @@
 use super::{
     Call, Outcome, Phase, Request, Role, Runner, Tool, WORK, clang, depfile, other_toolkits,
     shell::{Files, Shell},
+    system_folders,
 };
 use crate::{
     engine::{InfraError, InfraResult, Provision},
@@ -62,13 +63,17 @@ impl Runner<'_> {
             Tool::Cxx => cxx.clone(),
             Tool::Nvcc => format!("{cuda_home}/bin/nvcc"),
         };
+        let arguments = match self.provision.compiler_origin.contains("conda") {
+            true => system_folders::searched_last(&call.arguments),
+            false => call.arguments.clone(),
+        };
         let mut words = vec![program];
         if call.tool == Tool::Nvcc && self.foreign_host_compiler(call).is_none() {
             // nvcc 12.4 and older ignore NVCC_CCBIN.
             words.extend(["-ccbin".to_owned(), cxx.clone()]);
-            words.extend(call.arguments.without(&[Role::HostCompiler]).words());
+            words.extend(arguments.without(&[Role::HostCompiler]).words());
         } else {
-            words.extend(call.arguments.words());
+            words.extend(arguments.words());
         }
         if call.tool == Tool::Nvcc && *cuda_compiler == CudaCompiler::Clang {
             // nvcc only links here, or answers a question, so its limit on clang's version does not count.
@@ -125,7 +130,9 @@ impl Runner<'_> {
             let others = call.arguments.without(&[Role::WriteDependencies, Role::DependencyFile]);
             call.arguments = others.with(["-MD", "-MF", &depfile]);
             before += &format!("rm -f -- {}\n", quote(&depfile));
-            after += &format!("cp -- {} \"$call/out/depfile\"\n", quote(&depfile));
+            // A compile that had no folder to write to says nothing about its source. Without this list it is not cached.
+            let has_folder = format!("[ -w \"$(dirname -- {})\" ]", quote(object));
+            after += &format!("{has_folder} && cp -- {} \"$call/out/depfile\"\n", quote(&depfile));
         }
         // clang's dependency file leaves out the headers that only the device's passes read.
         let is_by_clang = call.is_clang_cuda() || self.translation(&call).is_some();

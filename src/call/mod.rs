@@ -23,6 +23,7 @@ mod runner;
 mod shell;
 mod split;
 mod substitutes;
+mod system_folders;
 
 pub use archs::ARCH_ROLES;
 pub use arguments::{Argument, Arguments};
