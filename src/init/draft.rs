@@ -2,7 +2,7 @@
 
 use crate::{spec::quote_around_placeholders, text::shell::quote};
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fmt,
     path::{Path, PathBuf},
 };
@@ -94,6 +94,8 @@ pub struct Draft {
     /// The command that follows it, if there is one.
     pub build: Option<String>,
     pub settings: Vec<Setting>,
+    /// The folders that the build writes to and does not make, relative to its own folder.
+    pub output_folders: BTreeSet<String>,
     /// The shell lines of the `fetch` command.
     pub fetch: Vec<String>,
     /// Further keys of the target, such as `sources`.
@@ -122,6 +124,7 @@ impl Draft {
             configure: String::new(),
             build: None,
             settings: vec![],
+            output_folders: BTreeSet::new(),
             fetch: vec![],
             keys: vec![],
             libraries: Needs::new(),

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     spec::Spec,
-    text::{grouped, words::listed},
+    text::{grouped, shell, words::listed},
     toolchain::{Compiler, Toolkit},
 };
 use anyhow::Result;
@@ -81,6 +81,9 @@ fn table(draft: &Draft, name: String) -> String {
     {
         text += &comment(&format!("{}, because {why}.", listed(arguments)));
     }
+    if !draft.output_folders.is_empty() {
+        text += &comment("mkdir, because the build writes to folders that a fresh checkout does not have.");
+    }
     for (key, value) in command_keys(draft) {
         text += &format!("{key} = {value}\n");
     }
@@ -102,7 +105,12 @@ fn command_keys(draft: &Draft) -> Vec<(&'static str, Value)> {
             keys.push(("cmake_args", draft.arguments().into()));
         }
     } else if draft.system.is_a_build() {
-        let commands: Vec<_> = [draft.configure_line()].into_iter().chain(draft.build.clone()).collect();
+        let mut commands = vec![];
+        if !draft.output_folders.is_empty() {
+            commands.push(format!("mkdir -p {}", shell::line(&draft.output_folders)));
+        }
+        commands.push(draft.configure_line());
+        commands.extend(draft.build.clone());
         keys.push(("command", draft.inside_folder(&commands.join(" && ")).into()));
     }
     if draft.variables().next().is_some() {

@@ -34,6 +34,8 @@ pub fn for_trial(trial: &Trial, folder: &Folder) -> Vec<Draft> {
     }
     let mut drafts = with_supplies(trial);
     drafts.extend(newer_default_arch(trial, folder).map(|setting| trial.draft.with_setting(setting)));
+    drafts.extend(unset_arch(trial, folder).map(|setting| trial.draft.with_setting(setting)));
+    drafts.extend(with_output_folders(trial));
     let search_path = toolkits_search_path(trial).filter(|setting| !trial.draft.has_setting(&setting.name));
     drafts.extend(search_path.map(|setting| trial.draft.with_setting(setting)));
     drafts.extend(with_mpi_wrappers(trial));
@@ -57,6 +59,7 @@ pub fn describe(old: &Draft, new: &Draft) -> String {
     {
         additions.extend(after.keys().filter(|name| !before.contains_key(*name)).cloned());
     }
+    additions.extend(new.output_folders.difference(&old.output_folders).map(|name| format!("the folder {name}")));
     additions.extend((new.is_forced() && !old.is_forced()).then(|| "force = true".to_owned()));
     listed(additions)
 }
@@ -140,6 +143,27 @@ fn newer_default_arch(trial: &Trial, folder: &Folder) -> Option<Setting> {
     let (name, value) = defaults.into_iter().find(|(name, value)| is_about_the_arch(name) && is_refused_arch(value))?;
     let why = format!("its default, {value}, is an arch that the toolkit no longer has");
     Some(Setting::new(name, value.replace(refused, ARCH_SPELLINGS[0]), why))
+}
+
+/// For a build that makes its arch flag from a variable which it never sets, as with `-arch=sm_$(ccap)`: a value for that.
+fn unset_arch(trial: &Trial, folder: &Folder) -> Option<Setting> {
+    let errors = &trial.record.build.as_ref()?.diagnostics;
+    errors.iter().find(|error| error.message.contains("'compute_'") || error.message.contains("'sm_'"))?;
+    let build_text = folder.build_text(|_| true);
+    let names = captured(r"(?:compute|sm)_\$[({](\w+)[)}]", &build_text);
+    let name = names.into_iter().find(|name| !trial.draft.has_setting(name))?;
+    Some(Setting::new(name, ARCH_SPELLINGS[0], "the build must be told the arch"))
+}
+
+/// For a Makefile that writes to a folder which only its author's checkout has, since git keeps no empty folders.
+fn with_output_folders(trial: &Trial) -> Option<Draft> {
+    let cannot_write = concat!(
+        r"(?:cannot open output file|can't create|opening dependency file|[Cc]ould not open output file) '?",
+        r"((?:\./)?\w[\w/-]*)/[\w.+-]+'?(?:: No such file|\n)"
+    );
+    let mut draft = trial.draft.clone();
+    draft.output_folders.extend(captured(cannot_write, &trial.record.log).into_iter().map(str::to_owned));
+    (draft.system == System::Make && draft.output_folders != trial.draft.output_folders).then_some(draft)
 }
 
 fn is_about_the_arch(name: &str) -> bool {

@@ -85,6 +85,7 @@ pub fn parse(log: &str, user_file_name: &dyn Fn(&str) -> Option<String>) -> Vec<
         }
     }
     add_whole_cmake_messages(&mut diagnostics, log);
+    add_build_script_panics(&mut diagnostics, log);
     diagnostics.sort_by_key(|diagnostic| (!diagnostic.error, is_echo(diagnostic)));
     diagnostics
 }
@@ -100,6 +101,19 @@ fn add_whole_cmake_messages(diagnostics: &mut [Diagnostic], log: &str) {
         if let Some(whole) = whole_errors.find(|whole| whole.starts_with(&start))
             && whole != start
         {
+            diagnostic.long_message = whole[..whole.floor_char_boundary(MAX_MESSAGE_BYTES)].to_owned();
+        }
+    }
+}
+
+/// Cargo's error says only that a build script failed. This adds the message with which the script panicked.
+fn add_build_script_panics(diagnostics: &mut [Diagnostic], log: &str) {
+    static PANIC: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"thread 'main' .*panicked at .*:\n *(.*)").unwrap());
+    for diagnostic in diagnostics.iter_mut().filter(|error| error.message.starts_with("failed to run custom build")) {
+        let Some((_, rest)) = log.split_once(&diagnostic.message) else { continue };
+        let own_output = rest.split("\nerror").next().unwrap_or(rest);
+        if let Some(panic) = PANIC.captures(own_output) {
+            let whole = format!("{}: {}", diagnostic.message, &panic[1]);
             diagnostic.long_message = whole[..whole.floor_char_boundary(MAX_MESSAGE_BYTES)].to_owned();
         }
     }

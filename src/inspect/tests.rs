@@ -162,6 +162,14 @@ proptest! {
 }
 
 #[test]
+fn a_failed_build_script_of_cargo_is_quoted_with_its_panic() {
+    let log = "error: failed to run custom build command for `a`\n\nCaused by:\n  --- stderr\n\n  \
+        thread 'main' (7) panicked at build.rs:13:58:\n  Set WIDGETS_HOME first\n";
+    let errors = diagnostics::parse(log, &|_| None);
+    assert_eq!(errors[0].whole_message(), "failed to run custom build command for `a`: Set WIDGETS_HOME first");
+}
+
+#[test]
 fn code_that_cannot_be_read_is_said_to_be_so() {
     let cut_fatbin = [&0xBA55_ED50_u32.to_le_bytes()[..], &[1, 0, 16, 0], &[255; 8]].concat();
     let files =

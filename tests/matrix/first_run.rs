@@ -66,6 +66,25 @@ fn each_build_of_a_tree_gets_only_the_libraries_that_it_turns_out_to_need() {
 }
 
 #[test]
+fn a_makefile_gets_the_arch_and_the_folders_that_its_author_always_had() {
+    let makefile =
+        "bin/app: obj/a.o\n\t$(CXX) obj/a.o -o bin/app\nobj/a.o: a.cpp\n\tnvcc -arch=sm_$(ccap) -c a.cpp -o obj/a.o\n";
+    let project = Project::new("", &[("Makefile", makefile), ("a.cpp", &format!("{USES_TOOLKIT}int main() {{}}\n"))]);
+    mentions(&project.matrix(INIT).exits(0).stdout, "It builds with CUDA 13.0");
+    mentions(&project.read("matrix.toml"), "command = \"mkdir -p bin obj && make ccap=80\"");
+}
+
+#[test]
+fn flags_that_name_the_systems_folders_do_not_mix_two_c_libraries() {
+    let flags = "-I/usr/include -I/usr/include/x86_64-linux-gnu/ -L/usr/lib/x86_64-linux-gnu";
+    let command =
+        format!("command = '$CXX {flags} -pthread a.cpp -o a && nvcc {flags} -I.,/usr/include k.cu a.cpp -o b'");
+    let files = [("a.cpp", "#include <thread>\nint main() { std::thread([] {}).join(); }\n"), ("k.cu", KERNEL)];
+    let matrix = ONE_CELL.replace("gcc-12", "gcc-13").replace("sm_80", "project") + &target(&command);
+    assert_eq!(column(&Project::new(&matrix, &files).run("--no-explain", 0), "/status"), ["pass"]);
+}
+
+#[test]
 fn a_command_that_hides_its_compiles_gives_way_to_the_recorded_ones() {
     let project =
         Project::new("", &[("src/k.cu", "#include <n.h>\n__global__ void k(int *p) { *p = N; }\n"), ("inc/n.h", "")]);

@@ -45,6 +45,13 @@ mod tests {
             ("make: /opt/cuda-12.2/bin/nvcc: No such file or directory", Some("/opt/cuda-12.2/bin/nvcc")),
             ("configure: error: libcurl not found", Some("did not find libcurl")),
             ("configure: error: hwloc header files not found, consider installing", Some("did not find hwloc")),
+            ("checking for main in -lfftw3... no\nconfigure: error: install it", Some("the library fftw3.")),
+            ("checking for cuInit in -lcuda... no\nconfigure: error: install it", None),
+            ("checking for main in -lfftw3... no\nchecking the size... 4\nconfigure: error: too small", None),
+            (
+                "The CMAKE_CUDA_COMPILER:\n\n    /opt/cuda-11.5/bin/nvcc\n\n  is not a full path to an existing compiler tool.",
+                Some("to /opt/cuda-11.5/bin/nvcc,"),
+            ),
             ("configure: error: cufft library not found", None),
             ("error: cannot find the GPU architecture in this list", None),
         ];
