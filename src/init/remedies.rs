@@ -39,6 +39,7 @@ pub fn for_trial(trial: &Trial, folder: &Folder) -> Vec<Draft> {
     let search_path = toolkits_search_path(trial).filter(|setting| !trial.draft.has_setting(&setting.name));
     drafts.extend(search_path.map(|setting| trial.draft.with_setting(setting)));
     drafts.extend(with_mpi_wrappers(trial));
+    drafts.extend(toolkit_for_crates(trial).map(|setting| trial.draft.with_setting(setting)));
     let is_from_compiler = trial.first_error().is_some_and(|error| error.unit.is_some());
     if !is_from_compiler {
         let message = trial.first_error().filter(|error| !error.is_failed_command());
@@ -74,6 +75,10 @@ fn with_supplies(trial: &Trial) -> Vec<Draft> {
             // These run each other, and name what they lack only in ways of their own.
             Supply::Package(name) if ["autoconf", "automake", "libtool"].contains(&name.as_str()) => {
                 without_packages.add_tools(AUTOTOOLS);
+                // A checked-in `configure` may ask for another release of automake than the one that is installed.
+                if without_packages.system == System::Autotools && without_packages.configure == "./configure" {
+                    without_packages.configure = "autoreconf --force --install && ./configure".into();
+                }
             }
             Supply::Package(name) => packages.push(name.clone()),
             // Only well-known modules are installed: a stranger may have published a package of any other name.
@@ -116,6 +121,13 @@ fn toolkits_search_path(trial: &Trial) -> Option<Setting> {
     }
     let why = "the build expects the toolkit's libraries in the system's folders";
     missing_library(error).is_some_and(is_toolkits_library).then(|| Setting::new(files, "{toolkit_root}/lib64", why))
+}
+
+/// For the crates that look for the toolkit's libraries in /usr/local/cuda, and not in `$CUDA_HOME`, as `cust` does.
+fn toolkit_for_crates(trial: &Trial) -> Option<Setting> {
+    const NAME: &str = "CUDA_LIBRARY_PATH";
+    (trial.obstacle().contains(NAME) && !trial.draft.has_setting(NAME))
+        .then(|| Setting::new(NAME, "{toolkit_root}", "a crate must be told where the toolkit is"))
 }
 
 /// For a build that picks MPI's compiler wrappers only if `CC` is not set, which it is in every cell.

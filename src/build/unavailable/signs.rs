@@ -52,6 +52,9 @@ mod tests {
                 "The CMAKE_CUDA_COMPILER:\n\n    /opt/cuda-11.5/bin/nvcc\n\n  is not a full path to an existing compiler tool.",
                 Some("to /opt/cuda-11.5/bin/nvcc,"),
             ),
+            ("/bin/bash: line 1: aclocal-1.14: command not found", Some("ask for aclocal-1.14. Run `autoreconf")),
+            ("panicked at src/lib.rs:12:9:\n  Could not find a cuda installation", Some("CUDA_LIBRARY_PATH")),
+            ("error: \"Could not find `protoc`. If `protoc` is installed", Some("libprotobuf")),
             ("configure: error: cufft library not found", None),
             ("error: cannot find the GPU architecture in this list", None),
         ];

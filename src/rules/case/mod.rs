@@ -64,7 +64,7 @@ impl<'a> Case<'a> {
     pub fn quoted_message(&self) -> String {
         let diagnostic = self.diagnostic();
         // A build system's message is written for the user, and its end often says what to do.
-        if diagnostic.is_from_build_system() {
+        if diagnostic.is_from_build_system() || !diagnostic.long_message.is_empty() {
             return diagnostic.whole_message().trim_end_matches(['.', ':']).to_owned();
         }
         quoted(&diagnostic.message)
