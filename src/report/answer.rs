@@ -299,8 +299,9 @@ pub fn outcome(results: &Results) -> String {
     let Some(patch) = results.patch.as_ref().filter(|patch| !patch.files.is_empty()) else {
         return format!("{meaning} (exit code {}).", results.outcome.exit_code);
     };
+    let still = if patch.exit_code == results.outcome.exit_code { " still" } else { "" };
     format!(
-        "{meaning} as the project stands (exit code {}). With upgrade.patch the exit code is {}.",
+        "{meaning} as the project stands (exit code {}). With upgrade.patch the exit code is{still} {}.",
         results.outcome.exit_code, patch.exit_code
     )
 }

@@ -15,7 +15,7 @@ use crate::{
     why::{self, Files, Mixer, PackedCase, Supplier, Trials},
 };
 use anyhow::Result;
-use std::{cell::RefCell, path::Path};
+use std::{cell::RefCell, path::Path, time::Instant};
 
 /// Builds and runs the matrix, and gives each change its origin. With a bundle nothing is run: the mixes are built ahead
 /// and packed. If `stop` completes first, the results hold what was found until then.
@@ -30,6 +30,7 @@ pub async fn run(
     if results.run.interrupted {
         return Ok(results);
     }
+    let tracing_started = Instant::now();
     let scratch = host.store.scratch()?;
     let tracing = Tracing { host, snapshots, builds: &builds, options, scratch: scratch.path() };
     conclude(&mut results, None, &[&options.out]);
@@ -48,6 +49,7 @@ pub async fn run(
         () = stop => false,
     };
     results.run.interrupted = !is_finished;
+    results.run.seconds = ((results.run.seconds + tracing_started.elapsed().as_secs_f64()) * 100.0).round() / 100.0;
     origins.add_to(&mut results);
     Ok(results)
 }
