@@ -83,7 +83,7 @@ pub async fn run(args: Args) -> Result<u8> {
 
     results.run.timing_only = true;
     results.run.started = run::now();
-    results.run.seconds = started.elapsed().as_secs_f64().round();
+    results.run.set_seconds(started.elapsed().as_secs_f64());
     let results = publisher.publish_and_keep(results)?;
     if results.changes.iter().any(|change| change.can_be_traced() && change.origin.is_none())
         && !results.run.interrupted

@@ -104,7 +104,7 @@ impl Output<'_> {
             fs_err::remove_file(out.join(REVIEW_FILE))?;
         }
         let mut results = Results { patch: Some(fixing.patch()), ..self.unpatched.clone() };
-        results.run.seconds = (self.started.elapsed().as_secs_f64() * 100.0).round() / 100.0;
+        results.run.set_seconds(self.started.elapsed().as_secs_f64());
         Ok(results)
     }
 

@@ -154,6 +154,11 @@ pub struct RunInfo {
 }
 
 impl RunInfo {
+    /// Stores the run's time, to a hundredth of a second.
+    pub fn set_seconds(&mut self, seconds: f64) {
+        self.seconds = (seconds * 100.0).round() / 100.0;
+    }
+
     /// Whether all cells of the plan are there.
     pub fn is_whole(&self) -> bool {
         self.shard.is_none() && self.missing_shards.is_empty() && !self.interrupted

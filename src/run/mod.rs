@@ -245,7 +245,7 @@ async fn run_in(
     } else if !results.cells.iter().any(|cell| cell.status == Status::Error) {
         host.lock.save()?.inspect(|path| host.notify.note(format!("wrote {}", path.display())));
     }
-    results.run.seconds = (started.elapsed().as_secs_f64() * 100.0).round() / 100.0;
+    results.run.set_seconds(started.elapsed().as_secs_f64());
     Ok((results, spent))
 }
 

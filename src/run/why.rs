@@ -49,7 +49,7 @@ pub async fn run(
         () = stop => false,
     };
     results.run.interrupted = !is_finished;
-    results.run.seconds = ((results.run.seconds + tracing_started.elapsed().as_secs_f64()) * 100.0).round() / 100.0;
+    results.run.set_seconds(results.run.seconds + tracing_started.elapsed().as_secs_f64());
     origins.add_to(&mut results);
     Ok(results)
 }
