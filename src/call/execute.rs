@@ -63,7 +63,7 @@ impl Runner<'_> {
             Tool::Cxx => cxx.clone(),
             Tool::Nvcc => format!("{cuda_home}/bin/nvcc"),
         };
-        let arguments = match self.provision.compiler_origin.contains("conda") {
+        let arguments = match self.provision.has_own_c_library {
             true => system_folders::searched_last(&call.arguments),
             false => call.arguments.clone(),
         };

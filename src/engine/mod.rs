@@ -219,6 +219,8 @@ pub struct Provision {
     /// Where the toolkit comes from, in words for the user.
     pub toolkit_origin: String,
     pub compiler_origin: String,
+    /// Whether the compiler brings a C library of its own, as one from conda-forge does, and so leaves the system's alone.
+    pub has_own_c_library: bool,
     /// The exact images and packages that it is made of.
     pub pins: Vec<Pin>,
 }

@@ -76,6 +76,7 @@ impl Docker {
             (cuda_home.clone(), "$CUDA_HOME".to_owned()),
         ];
         let mut library_dirs = vec![format!("{cuda_home}/lib64")];
+        let has_own_c_library = compiler.conda_part.is_some() || retargeted.is_some();
         if let Some(part) = compiler.conda_part {
             pins.extend(part.pins);
             path.push(format!("{CONDA_PREFIX}/{}", packages::TOOLS));
@@ -109,6 +110,7 @@ impl Docker {
             distro: Some(distro),
             toolkit_origin: base.name,
             compiler_origin: compiler.origin,
+            has_own_c_library,
             pins,
             ..Provision::default()
         };

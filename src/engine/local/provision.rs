@@ -100,6 +100,7 @@ impl Local {
         path.extend_from_slice(&provision.package_programs);
         provision.env.insert("PATH".into(), format!("{}:{SYSTEM_PATH}", path.join(":")));
 
+        provision.has_own_c_library = !compiler.parts.is_empty();
         let parts = toolkit.parts.into_iter().chain(compiler.parts).chain(extras.parts);
         let pins: BTreeSet<_> = parts.flat_map(|part| part.pins).collect();
         Ok(Provision {
