@@ -179,7 +179,7 @@ fn verdict(
     if unbuilt > 0 && standing.working.is_empty() && standing.lost.is_empty() && !has_gated_failures {
         return ("Not built yet", Tone::Warn);
     }
-    if is_baseline && standing.undecided.len() == standing.cells {
+    if standing.undecided.len() == standing.cells && (is_baseline || oldest_has_no_verdict(results)) {
         return ("Not built yet", Tone::Warn);
     }
     if is_baseline {
@@ -205,6 +205,12 @@ fn verdict(
         return ("Yes, for what was built", Tone::Warn);
     }
     ("Yes", Tone::Ok)
+}
+
+/// Whether the run has several toolkits, and no cell of the oldest reached a verdict.
+fn oldest_has_no_verdict(results: &Results) -> bool {
+    let standings = standings(results);
+    standings.len() > 1 && standings.values().next().is_some_and(|oldest| oldest.undecided.len() == oldest.cells)
 }
 
 fn has_build_notes(cell: &Cell) -> bool {
@@ -345,6 +351,13 @@ mod tests {
         let error = crate::results::Diagnostic { error: true, message: "a new error".into(), ..Default::default() };
         results.cells[1].breaks = crate::rules::breaks::of_errors(&[error]);
         assert_eq!(verdicts(&results), ["Not built yet", "No"]);
+    }
+
+    #[test]
+    fn a_lack_on_both_toolkits_reads_the_same_on_both() {
+        let results =
+            of(["12.9", "13.0"].map(|toolkit| cell(&format!("a/{toolkit}/gcc-13/sm_80"), "unavailable")).into());
+        assert_eq!(verdicts(&results), ["Not built yet"; 2]);
     }
 
     #[test]
