@@ -35,7 +35,7 @@ pub use products::find_pattern;
 pub use replay::{Replay, Replayed};
 pub use snapshot::{Snapshot, Snapshots};
 pub use sources::PROGRAM;
-pub use unavailable::{Supply, missing_header, missing_library};
+pub use unavailable::{Supply, has_empty_arch, missing_header, missing_library};
 
 use crate::{
     call::{Cache, Completed},
@@ -65,7 +65,7 @@ pub struct Record {
     /// Only an `unsupported` cell has a cause here. Other causes are found later.
     pub cause: Option<Cause>,
     pub reason: Option<String>,
-    /// For an `unavailable` cell: what its target could be given.
+    /// What the build was seen to lack, and its target could be given.
     pub supplies: BTreeSet<Supply>,
     pub build: Option<Arc<Build>>,
     pub log: String,

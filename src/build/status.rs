@@ -175,7 +175,12 @@ impl FailedBuild<'_> {
             return Record { cause: Some(cause), ..Record::new(Status::Unsupported) };
         }
         let lacks = self.lacks(errors);
-        let Some(first) = lacks.first() else { return Record::new(Status::Fail) };
+        let Some(first) = lacks.first() else {
+            // Since make keeps going, another of its steps may have lacked a program.
+            let other_step = unavailable::lacking(self.config, self.at.arch, self.calls, None, self.log);
+            let supplies = other_step.and_then(|lack| lack.supply).into_iter().collect();
+            return Record { supplies, ..Record::new(Status::Fail) };
+        };
         let record = Record::because(Status::Unavailable, first.reason.clone());
         Record { supplies: lacks.into_iter().filter_map(|lack| lack.supply).collect(), ..record }
     }

@@ -39,6 +39,23 @@ pub fn options_that_are_off(text: &str) -> BTreeSet<&str> {
     captured(r#"(?i)\boption\s*\(\s*(\w+)\s+"[^"]*"\s*(?:OFF|FALSE|NO|0)?\s*\)"#, text)
 }
 
+/// The names of the options that are on by default, or whose default is computed.
+pub fn options_that_may_be_on(text: &str) -> BTreeSet<&str> {
+    let mut names = &captured(r"(?i)\b(?:cmake_dependent_)?option\s*\(\s*(\w+)", text) - &options_that_are_off(text);
+    if !captured(r"(?i)\binclude\s*\(\s*(CTest)\s*\)", text).is_empty() {
+        names.insert("BUILD_TESTING");
+    }
+    names
+}
+
+/// The variables that an `if` tests, and that the project neither sets nor declares as options. Only a user sets them.
+pub fn undeclared_switches(text: &str) -> BTreeSet<&str> {
+    let mut names = captured(r"(?i)\bif\s*\(\s*(?:NOT\s+)?(?:\$\{)?(\w+)\}?\s*\)", text);
+    let declared = captured(r"(?i)(?:\bset|option)\s*\(\s*(\w+)", text);
+    names.retain(|name| !declared.contains(name) && !name.starts_with("CMAKE_") && !name.ends_with("_FOUND"));
+    names
+}
+
 /// The default of each cache variable.
 pub fn cache_variables(text: &str) -> BTreeMap<&str, &str> {
     let pattern = Regex::new(r#"(?i)\bset\s*\(\s*(\w+)\s+"?([^"\s]*)"?\s+CACHE\b"#).expect("the pattern is valid");

@@ -1,13 +1,15 @@
 //! Builds a draft again and again, each time with what the last build lacked, until it compiles the project's CUDA.
 
 use super::{
-    downloads,
+    Baseline, downloads,
     draft::Draft,
-    remedies, switches,
+    optional_parts, remedies, switches,
     trial::{Trial, Trials},
+    widen,
 };
-use crate::results::Status;
+use crate::{build::Supply, results::Status};
 use anyhow::Result;
+use std::collections::BTreeSet;
 
 /// How many builds are spent on getting past what one draft lacks.
 const MAX_BUILDS: usize = 16;
@@ -16,11 +18,19 @@ const MAX_SWITCHES: usize = 4;
 
 /// The best that could be made of `draft`.
 pub async fn bring_up(trials: &Trials<'_>, draft: Draft) -> Result<Trial> {
-    trials.say(format!("building {} with CUDA {}", draft.title(), trials.baseline.toolkit));
-    let mut best = get_past_obstacles(trials, draft).await?;
+    let Baseline { toolkit, compiler } = trials.baseline;
+    trials.say(format!("building {} with CUDA {toolkit} and {compiler}", draft.title()));
+    let plain = get_past_obstacles(trials, draft).await?;
+    let best = Box::pin(widen::to_more_sources(trials, plain)).await?;
     if !leaves_cuda_out(trials, &best) {
         return Ok(best);
     }
+    let with_cuda = turn_cuda_on(trials, best).await?;
+    Box::pin(widen::to_more_sources(trials, with_cuda)).await
+}
+
+/// Tries the options and goals whose names suggest CUDA, for a build that compiles none.
+async fn turn_cuda_on(trials: &Trials<'_>, mut best: Trial) -> Result<Trial> {
     let plain = best.draft.clone();
     for switch in switches::that_are_off(trials, &plain).await?.into_iter().take(MAX_SWITCHES) {
         let argument = switch.argument(plain.system);
@@ -51,14 +61,16 @@ struct Attempt {
     draft: Draft,
     /// That remedy, in a few words.
     remedy: String,
-    /// What it is to get past.
-    obstacle: String,
+    /// What it is to get past, and what the build was seen to lack then.
+    obstacle: (String, BTreeSet<Supply>),
     /// How many remedies the draft has had.
     remedies: usize,
+    /// Whether the remedy is to build less.
+    leaves_a_part_out: bool,
 }
 
 /// Searches depth first through the remedies for each obstacle, and gives the build that got furthest.
-async fn get_past_obstacles(trials: &Trials<'_>, draft: Draft) -> Result<Trial> {
+pub async fn get_past_obstacles(trials: &Trials<'_>, draft: Draft) -> Result<Trial> {
     let mut best = build(trials, draft).await?;
     let mut remedies_of_best = 0;
     let mut attempts = next_attempts(trials, &best, 0);
@@ -66,10 +78,11 @@ async fn get_past_obstacles(trials: &Trials<'_>, draft: Draft) -> Result<Trial> 
         let Some(attempt) = attempts.pop() else { break };
         trials.say(format!("{}: trying again with {}", attempt.draft.title(), attempt.remedy));
         let trial = build(trials, attempt.draft).await?;
-        if trial.has_built() {
+        let has_lost_the_cuda = attempt.leaves_a_part_out && leaves_cuda_out(trials, &trial);
+        if trial.has_built() && !has_lost_the_cuda {
             return Ok(trial);
         }
-        if !trial.has_run() || trial.obstacle() == attempt.obstacle {
+        if has_lost_the_cuda || !trial.has_run() || obstacle_of(&trial) == attempt.obstacle {
             best.tried_in_vain.push(attempt.remedy);
             continue;
         }
@@ -87,15 +100,26 @@ async fn get_past_obstacles(trials: &Trials<'_>, draft: Draft) -> Result<Trial> 
     Ok(best)
 }
 
+fn obstacle_of(trial: &Trial) -> (String, BTreeSet<Supply>) {
+    (trial.obstacle(), trial.record.supplies.clone())
+}
+
 /// The attempts to get past what stopped `trial`, with the likeliest last.
 fn next_attempts(trials: &Trials, trial: &Trial, remedies_so_far: usize) -> Vec<Attempt> {
-    let attempt = |draft| Attempt {
+    let attempt = |draft, leaves_a_part_out| Attempt {
         remedy: remedies::describe(&trial.draft, &draft),
         draft,
-        obstacle: trial.obstacle(),
+        obstacle: obstacle_of(trial),
         remedies: remedies_so_far + 1,
+        leaves_a_part_out,
     };
-    remedies::for_trial(trial, &trials.survey.folder(&trial.draft.folder)).into_iter().rev().map(attempt).collect()
+    let folder = trials.survey.folder(&trial.draft.folder);
+    let mut attempts: Vec<_> =
+        remedies::for_trial(trial, &folder).into_iter().map(|draft| attempt(draft, false)).collect();
+    let turned_off = optional_parts::to_turn_off(trial, &folder).into_iter();
+    attempts.extend(turned_off.map(|setting| attempt(trial.draft.with_setting(setting), true)));
+    attempts.reverse();
+    attempts
 }
 
 async fn build(trials: &Trials<'_>, draft: Draft) -> Result<Trial> {

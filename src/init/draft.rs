@@ -10,8 +10,6 @@ use std::{
 const MAX_NAME_BYTES: usize = 100;
 /// The variables that tell a host compiler where else to look for headers and for libraries.
 pub const SEARCH_PATHS: [&str; 2] = ["CPATH", "LIBRARY_PATH"];
-/// The packages that generating a `configure` script takes.
-pub const AUTOTOOLS: [&str; 4] = ["autoconf", "automake", "libtool", "pkg-config"];
 
 /// What builds a target.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -100,9 +98,13 @@ pub struct Draft {
     pub fetch: Vec<String>,
     /// Further keys of the target, such as `sources`.
     pub keys: Vec<(&'static str, toml::Value)>,
+    /// The reasons for those of its choices that are no setting and no package, each as a sentence.
+    pub comments: BTreeSet<&'static str>,
     pub libraries: Needs,
     pub conda: Needs,
     pub requirements: Needs,
+    /// The goals and options that would compile more CUDA sources but do not build, each in a sentence.
+    pub left_off: Vec<String>,
     /// How its last build ended, in sentences. `None` if it was never built.
     pub outcome: Option<String>,
     pub has_built: bool,
@@ -127,9 +129,11 @@ impl Draft {
             output_folders: BTreeSet::new(),
             fetch: vec![],
             keys: vec![],
+            comments: BTreeSet::new(),
             libraries: Needs::new(),
             conda: Needs::new(),
             requirements: Needs::new(),
+            left_off: vec![],
             outcome: None,
             has_built: false,
             fails_in_nvcc: false,
@@ -149,6 +153,17 @@ impl Draft {
         let mut draft = self.clone();
         draft.settings.retain(|known| known.name != setting.name);
         draft.settings.push(setting);
+        draft
+    }
+
+    /// Whether a Make build names goals, and so does not make the default one.
+    pub fn has_goals(&self) -> bool {
+        self.settings.iter().any(|setting| setting.value.is_none())
+    }
+
+    pub fn without_goals(&self) -> Self {
+        let mut draft = self.clone();
+        draft.settings.retain(|setting| setting.value.is_some());
         draft
     }
 

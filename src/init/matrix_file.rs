@@ -71,18 +71,13 @@ fn table(draft: &Draft, name: String) -> String {
     let mut text = String::from("\n");
     text.extend(draft.outcome.iter().map(|outcome| comment(outcome)));
     text += &format!("[[target]]\nname = {}\n", Value::from(name));
-    if draft.is_forced() {
-        text += &comment("force, because the build names a host compiler of its own for nvcc.");
-    }
+    text.extend(draft.comments.iter().map(|words| comment(words)));
     for (key, value) in &draft.keys {
         text += &format!("{key} = {value}\n");
     }
     for (why, arguments) in grouped(draft.settings.iter().map(|setting| (&setting.why, setting.argument(draft.system))))
     {
-        text += &comment(&format!("{}, because {why}.", listed(arguments)));
-    }
-    if !draft.output_folders.is_empty() {
-        text += &comment("mkdir, because the build writes to folders that a fresh checkout does not have.");
+        text += &reason_comment(&arguments, why);
     }
     for (key, value) in command_keys(draft) {
         text += &format!("{key} = {value}\n");
@@ -127,10 +122,18 @@ fn needs_key(key: &str, needs: &Needs) -> String {
     }
     let mut text = String::new();
     for (why, names) in grouped(needs.iter().map(|(name, why)| (why, name))) {
-        let why = if names.len() > 1 { why.replace(" it", " them") } else { why.clone() };
-        text += &comment(&format!("{}, because {why}.", listed(names)));
+        text += &reason_comment(&names, why);
     }
     text + &format!("{key} = {}\n", Value::from(needs.keys().cloned().collect::<Vec<_>>()))
+}
+
+/// A comment that says why these were chosen. `why` is worded for one of them.
+fn reason_comment(names: &[impl ToString], why: &str) -> String {
+    let why = match why.strip_suffix(" it") {
+        Some(start) if names.len() > 1 => format!("{start} them"),
+        _ => why.trim_end_matches('.').to_owned(),
+    };
+    comment(&format!("{}, because {why}.", listed(names.iter().map(ToString::to_string))))
 }
 
 /// Comment lines that hold `text`, which may come from a build's output.

@@ -6,17 +6,21 @@
 mod bring_up;
 mod downloads;
 mod draft;
+mod goals;
 mod matrix_file;
+mod optional_parts;
 mod remedies;
+mod supplies;
 mod survey;
 mod switches;
 mod systems;
 mod toolkit_libraries;
 mod trial;
+mod widen;
 
 pub use matrix_file::Baseline;
 
-use crate::{run::Host, spec::Spec, text::words::list};
+use crate::{run::Host, spec::Spec, text::words::list, toolchain::Compiler};
 use anyhow::Result;
 use draft::{Draft, System};
 use std::{
@@ -34,6 +38,8 @@ const MAX_NAMED_FOLDERS: usize = 10;
 pub struct Setup {
     survey: Survey,
     baseline: Baseline,
+    /// The host compiler to try once, if the project's code does not compile with the baseline's.
+    spare_compiler: Option<Compiler>,
     /// The targets that have been settled on.
     targets: Vec<Draft>,
     /// The first drafts that are still to be tried, those nearest to the top first.
@@ -59,9 +65,21 @@ impl Setup {
             remarks.extend(systems::unreadable::remark(&survey.top()));
         }
         let has_cuda = !untried.is_empty();
-        let setup =
-            Self { survey, baseline, targets: vec![], untried: untried.into(), compiled: BTreeSet::new(), remarks };
+        let setup = Self {
+            survey,
+            baseline,
+            spare_compiler: None,
+            targets: vec![],
+            untried: untried.into(),
+            compiled: BTreeSet::new(),
+            remarks,
+        };
         Ok(has_cuda.then_some(setup))
+    }
+
+    /// Lets `compiler` take the place of the baseline's, if the project builds only with that.
+    pub fn fall_back_to(&mut self, compiler: Compiler) {
+        self.spare_compiler = Some(compiler);
     }
 
     /// A matrix that has the first draft alone, for choosing the engine.
@@ -98,6 +116,7 @@ impl Setup {
                 tried += 1;
                 let trials = Trials { host, survey: &self.survey, baseline: self.baseline };
                 let trial = Box::pin(bring_up::bring_up(&trials, draft)).await?;
+                let trial = Box::pin(self.or_with_spare_compiler(host, trial)).await?;
                 without_cuda.extend(self.settle(trial));
             }
             self.untried.pop_front();
@@ -106,6 +125,27 @@ impl Setup {
         past_the_limit.retain(|draft| !self.is_covered(draft));
         self.remarks.extend(past_the_limit_remark(past_the_limit.iter()));
         Ok(without_cuda)
+    }
+
+    /// Builds a failed draft with the spare compiler, which becomes the baseline's if that works. All targets share one
+    /// compiler, so it is too late once any has built.
+    async fn or_with_spare_compiler(&mut self, host: &Host, failed: Trial) -> Result<Trial> {
+        let is_worth_a_try = failed.has_failed_in_a_source() && !self.targets.iter().any(|target| target.has_built);
+        let Some(compiler) = self.spare_compiler.take_if(|_| is_worth_a_try) else { return Ok(failed) };
+        let baseline = Baseline { compiler, ..self.baseline };
+        let trials = Trials { host, survey: &self.survey, baseline };
+        let trial = bring_up::bring_up(&trials, failed.draft.clone()).await?;
+        if !trial.has_built() {
+            let tried_in_vain = [&failed.tried_in_vain[..], &[compiler.to_string()]].concat();
+            return Ok(Trial { tried_in_vain, ..failed });
+        }
+        self.remarks.push(format!(
+            "The compiler is {compiler}, because the build fails with {}: {}",
+            self.baseline.compiler,
+            failed.obstacle()
+        ));
+        self.baseline = baseline;
+        Ok(trial)
     }
 
     /// Whether the targets so far leave a draft nothing to add.

@@ -1,13 +1,13 @@
 //! Proposes what to change in a draft whose build failed. Each proposal is only a guess until a build has tried it.
 
 use super::{
-    draft::{AUTOTOOLS, Draft, SEARCH_PATHS, Setting, System},
+    draft::{Draft, SEARCH_PATHS, Setting, System},
+    supplies,
     survey::{Folder, is_cuda_switch},
-    systems::python,
     trial::Trial,
 };
 use crate::{
-    build::{Supply, missing_header, missing_library},
+    build::{has_empty_arch, missing_header, missing_library},
     buildfile::{captured, cmake, make},
     results::Status,
     text::{unique, words::listed},
@@ -16,7 +16,6 @@ use crate::{
 use regex::Regex;
 use std::sync::LazyLock;
 
-const NEEDED: &str = "the build fails without it";
 /// How many of the names in a message are taken for options.
 const MAX_OPTIONS: usize = 3;
 /// Three ways to write the arch for a build that insists on being told one. Every toolkit from 11.0 on has this one.
@@ -27,19 +26,19 @@ pub fn for_trial(trial: &Trial, folder: &Folder) -> Vec<Draft> {
     if trial.record.status == Status::Mismatch && trial.obstacle().contains("-ccbin") && !trial.draft.is_forced() {
         let mut forced = trial.draft.clone();
         forced.keys.push(("force", true.into()));
+        forced.comments.insert("force, because the build names a host compiler of its own for nvcc.");
         return vec![forced];
     }
-    if !matches!(trial.record.status, Status::Fail | Status::Unavailable) {
+    if !trial.has_failed() {
         return vec![];
     }
-    let mut drafts = with_supplies(trial);
+    let mut drafts = supplies::drafts(trial, folder);
     drafts.extend(newer_default_arch(trial, folder).map(|setting| trial.draft.with_setting(setting)));
     drafts.extend(unset_arch(trial, folder).map(|setting| trial.draft.with_setting(setting)));
     drafts.extend(with_output_folders(trial));
     let search_path = toolkits_search_path(trial).filter(|setting| !trial.draft.has_setting(&setting.name));
     drafts.extend(search_path.map(|setting| trial.draft.with_setting(setting)));
     drafts.extend(with_mpi_wrappers(trial));
-    drafts.extend(toolkit_for_crates(trial).map(|setting| trial.draft.with_setting(setting)));
     let is_from_compiler = trial.first_error().is_some_and(|error| error.unit.is_some());
     if !is_from_compiler {
         let message = trial.first_error().filter(|error| !error.is_failed_command());
@@ -65,49 +64,6 @@ pub fn describe(old: &Draft, new: &Draft) -> String {
     listed(additions)
 }
 
-/// The draft with all that its build lacks. Since a package's name may be a guess, other spellings follow.
-fn with_supplies(trial: &Trial) -> Vec<Draft> {
-    let mut without_packages = trial.draft.clone();
-    let mut packages = vec![];
-    for supply in &trial.record.supplies {
-        match supply {
-            Supply::Library(name) => drop(without_packages.libraries.insert(name.clone(), NEEDED.into())),
-            // These run each other, and name what they lack only in ways of their own.
-            Supply::Package(name) if ["autoconf", "automake", "libtool"].contains(&name.as_str()) => {
-                without_packages.add_tools(AUTOTOOLS);
-                // A checked-in `configure` may ask for another release of automake than the one that is installed.
-                if without_packages.system == System::Autotools && without_packages.configure == "./configure" {
-                    without_packages.configure = "autoreconf --force --install && ./configure".into();
-                }
-            }
-            Supply::Package(name) => packages.push(name.clone()),
-            // Only well-known modules are installed: a stranger may have published a package of any other name.
-            Supply::PythonModule(module) => {
-                without_packages
-                    .requirements
-                    .extend(python::package_of(module).map(|name| (name.into(), NEEDED.into())));
-            }
-        }
-    }
-    packages.retain(|name| name.starts_with(char::is_alphanumeric) && !name.ends_with(".sh"));
-    let with_lib_prefix =
-        packages.iter().map(|name| name.strip_prefix("lib").map_or(format!("lib{name}"), str::to_owned));
-    let mut choices = vec![packages.clone(), with_lib_prefix.collect()];
-    choices.extend(packages.iter().map(|name| vec![name.clone()]));
-    choices.push(vec![]);
-
-    let mut drafts = vec![];
-    for choice in unique(choices) {
-        let mut draft = without_packages.clone();
-        draft.conda.extend(choice.into_iter().filter(|name| !name.is_empty()).map(|name| (name, NEEDED.into())));
-        let old = &trial.draft;
-        if draft.conda != old.conda || draft.libraries != old.libraries || draft.requirements != old.requirements {
-            drafts.push(draft);
-        }
-    }
-    drafts
-}
-
 /// For a build that counts on the toolkit being in the system's own folders, as a distro's package of it is: the search
 /// path that leads to what it misses.
 fn toolkits_search_path(trial: &Trial) -> Option<Setting> {
@@ -121,13 +77,6 @@ fn toolkits_search_path(trial: &Trial) -> Option<Setting> {
     }
     let why = "the build expects the toolkit's libraries in the system's folders";
     missing_library(error).is_some_and(is_toolkits_library).then(|| Setting::new(files, "{toolkit_root}/lib64", why))
-}
-
-/// For the crates that look for the toolkit's libraries in /usr/local/cuda, and not in `$CUDA_HOME`, as `cust` does.
-fn toolkit_for_crates(trial: &Trial) -> Option<Setting> {
-    const NAME: &str = "CUDA_LIBRARY_PATH";
-    (trial.obstacle().contains(NAME) && !trial.draft.has_setting(NAME))
-        .then(|| Setting::new(NAME, "{toolkit_root}", "a crate must be told where the toolkit is"))
 }
 
 /// For a build that picks MPI's compiler wrappers only if `CC` is not set, which it is in every cell.
@@ -160,7 +109,7 @@ fn newer_default_arch(trial: &Trial, folder: &Folder) -> Option<Setting> {
 /// For a build that makes its arch flag from a variable which it never sets, as with `-arch=sm_$(ccap)`: a value for that.
 fn unset_arch(trial: &Trial, folder: &Folder) -> Option<Setting> {
     let errors = &trial.record.build.as_ref()?.diagnostics;
-    errors.iter().find(|error| error.message.contains("'compute_'") || error.message.contains("'sm_'"))?;
+    errors.iter().find(|error| has_empty_arch(error))?;
     let build_text = folder.build_text(|_| true);
     let names = captured(r"(?:compute|sm)_\$[({](\w+)[)}]", &build_text);
     let name = names.into_iter().find(|name| !trial.draft.has_setting(name))?;
@@ -175,6 +124,7 @@ fn with_output_folders(trial: &Trial) -> Option<Draft> {
     );
     let mut draft = trial.draft.clone();
     draft.output_folders.extend(captured(cannot_write, &trial.record.log).into_iter().map(str::to_owned));
+    draft.comments.insert("mkdir, because the build writes to folders that a fresh checkout does not have.");
     (draft.system == System::Make && draft.output_folders != trial.draft.output_folders).then_some(draft)
 }
 

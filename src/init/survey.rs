@@ -58,13 +58,15 @@ impl Survey {
     pub fn build_folders(&self) -> Vec<Folder<'_>> {
         let paths: BTreeSet<_> =
             self.files.iter().filter(|file| is_build_file(file)).filter_map(|file| file.parent()).collect();
-        let is_vendored =
-            |path: &Path| path.iter().any(|part| VENDOR_FOLDERS.iter().any(|name| part.eq_ignore_ascii_case(name)));
         let mut folders: Vec<_> =
             paths.into_iter().filter(|path| !is_vendored(path)).map(|path| self.folder(path)).collect();
         folders.sort_by_key(Folder::depth);
         folders
     }
+}
+
+fn is_vendored(path: &Path) -> bool {
+    path.iter().any(|part| VENDOR_FOLDERS.iter().any(|name| part.eq_ignore_ascii_case(name)))
 }
 
 /// One folder of the project. All paths that its methods take and return are relative to the project's root.
@@ -94,6 +96,11 @@ impl<'a> Folder<'a> {
     /// The `.cu` files in and below this folder.
     pub fn cuda_sources(&self) -> impl Iterator<Item = &'a PathBuf> + use<'a> {
         self.files().filter(|file| Language::of(file) == Some(Language::Cuda))
+    }
+
+    /// The `.cu` files in and below this folder, apart from those in copies of other projects.
+    pub fn own_cuda_sources(&self) -> impl Iterator<Item = &'a PathBuf> + use<'a> {
+        self.cuda_sources().filter(|source| !is_vendored(source))
     }
 
     /// Whether the project has a file at `path`, even one that git ignores.

@@ -1,11 +1,12 @@
-//! Asks a build system which of its options are off, for a build that compiles no CUDA as it stands.
+//! Asks a build system which of its options are off, for a build that leaves CUDA sources out.
 
 use super::{
     draft::{Draft, Setting, System},
     survey::is_cuda_switch,
+    systems::python,
     trial::Trials,
 };
-use crate::buildfile::captured;
+use crate::buildfile::{captured, cmake};
 use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
@@ -23,12 +24,21 @@ pub async fn that_are_off(trials: &Trials<'_>, draft: &Draft) -> Result<Vec<Sett
         System::Meson => ("meson introspect --buildoptions meson.build 2>/dev/null".into(), of_meson),
         System::Autotools => (format!("{configure} --help"), of_configure),
         System::Make => (format!("{configure} --question --print-data-base --no-builtin-rules 2>/dev/null"), of_make),
+        System::Python => {
+            let names = python::cuda_switches(&trials.survey.folder(&draft.folder));
+            return Ok(names.into_iter().map(|name| Setting::new(name, "1", WHY)).collect());
+        }
         _ => return Ok(vec![]),
     };
     let answer = trials.ask(draft, &question).await?.unwrap_or_default();
     let cuda_goals = if draft.system == System::Make { goals_with_cuda(&answer) } else { vec![] };
     let rank = |setting: &Setting| rank(&setting.name, cuda_goals.contains(&setting.name.as_str()));
     let mut settings = read(&answer);
+    if draft.system == System::CMake {
+        let build_text = trials.survey.folder(&draft.folder).build_text(|name| name.contains("cmake"));
+        let undeclared = cmake::undeclared_switches(&build_text).into_iter().filter(|name| !answer.contains(name));
+        settings.extend(undeclared.map(|name| Setting::new(name, "ON", WHY)));
+    }
     settings.retain(|setting| !draft.has_setting(&setting.name) && rank(setting).is_some());
     settings.sort_by_key(|setting| (rank(setting), setting.name.len()));
     Ok(settings)
@@ -47,9 +57,15 @@ fn rank(name: &str, is_seen_to_use_cuda: bool) -> Option<usize> {
     if is_seen_to_use_cuda {
         return Some(1);
     }
-    let extra = EXTRAS.iter().position(|extra| words.iter().any(|word| word.starts_with(extra)));
+    let extra = EXTRAS.iter().position(|extra| Some(*extra) == extra_named_by(&name));
     let mentions_cuda = words.iter().any(|word| ["cuda", "nvidia", "nvcc", "cudart"].contains(word));
     extra.map(|index| index + 2).or(mentions_cuda.then_some(1))
+}
+
+/// The part of a project that an option's name speaks of, such as `test`.
+pub fn extra_named_by(option: &str) -> Option<&'static str> {
+    let option = option.to_lowercase();
+    EXTRAS.into_iter().find(|extra| option.split(['_', '-']).any(|word| word.starts_with(extra)))
 }
 
 /// Reads the listing of CMake's cache.

@@ -2,7 +2,7 @@
 
 use super::{Baseline, draft::Draft, matrix_file, survey::Survey};
 use crate::{
-    build::{Builds, NO_CUDA_COMPILED, Record, Snapshots},
+    build::{Builds, NO_CUDA_COMPILED, Record, Snapshots, missing_header},
     call::Tool,
     results::{Coordinates, Diagnostic, Status, Variant},
     run::Host,
@@ -76,6 +76,29 @@ impl Trial {
         self.record.calls.iter().any(|call| call.call.tool == Tool::Nvcc && !call.is_probe)
     }
 
+    /// Whether its command failed, for a fault of the project's or for something that it lacks.
+    pub fn has_failed(&self) -> bool {
+        matches!(self.record.status, Status::Fail | Status::Unavailable)
+    }
+
+    /// Whether nvcc refused a source or an option, and not for want of a library.
+    pub fn has_failed_in_nvcc(&self) -> bool {
+        let mut failed_calls = self.record.calls.iter().filter(|call| call.failed());
+        self.record.status == Status::Fail && failed_calls.any(|call| call.call.tool == Tool::Nvcc)
+    }
+
+    /// Whether it failed at a line of a source or a header that is there, which another host compiler may accept.
+    pub fn has_failed_in_a_source(&self) -> bool {
+        let is_in_source = |error: &Diagnostic| error.unit.is_some() && error.at.is_some();
+        let error = self.first_error().filter(|error| missing_header(error).is_none());
+        self.record.status == Status::Fail && error.is_some_and(is_in_source)
+    }
+
+    /// Whether its command failed, though every compile and link in it worked.
+    pub fn has_failed_outside_compilers(&self) -> bool {
+        self.has_failed() && self.has_run() && !self.record.calls.iter().any(|call| call.failed())
+    }
+
     /// Whether its command succeeded without using the toolkit.
     pub fn compiles_no_cuda(&self) -> bool {
         self.record.reason.as_deref() == Some(NO_CUDA_COMPILED)
@@ -128,6 +151,7 @@ impl Trial {
             }
             _ => format!("It does not build yet, with {toolchain}. {}", self.obstacle()),
         };
+        let outcome = [&[outcome], &self.draft.left_off[..]].concat().join(" ");
         match self.tried_in_vain.is_empty() {
             true => outcome,
             false => format!("{outcome} (Tried without success: {}.)", self.tried_in_vain.join("; ")),

@@ -61,6 +61,11 @@ pub fn package_with_header(header: &str) -> Option<&'static str> {
     find_name(&THIRD_PARTY, |library| has_any_prefix(header, &library.headers))
 }
 
+/// The conda-forge package of the Python that a target gets if it names none.
+pub fn default_python() -> &'static str {
+    package_with_header("Python.h").expect("the table has Python")
+}
+
 /// The conda-forge package of the library or program that a build calls `name`. For one that is not in the table, the
 /// guess is that the package has the same name.
 pub fn likely_package(name: &str) -> String {

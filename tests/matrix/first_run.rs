@@ -208,3 +208,55 @@ fn a_build_that_expects_the_toolkit_in_the_systems_folders_is_led_to_the_cells()
     let written: toml::Table = project.read("matrix.toml").parse().unwrap();
     assert_eq!(written["target"][0]["env"]["LIBRARY_PATH"].as_str(), Some("{toolkit_root}/lib64"));
 }
+
+#[test]
+fn a_makefile_gets_the_goals_that_compile_its_other_sources_and_none_that_runs_a_program() {
+    let makefile = "a.o: a.cu\n\tnvcc -c a.cu\nb.o: b.cu\n\tnvcc -c b.cu\nold.o: old.cu\n\tnvcc -c old.cu\n\
+        check: c.cu\n\tnvcc c.cu -o c\n\t./c\n";
+    let files =
+        [("Makefile", makefile), ("a.cu", KERNEL), ("b.cu", KERNEL), ("c.cu", KERNEL), ("old.cu", "#error stale\n")];
+    let project = Project::new("", &files);
+    let said = project.matrix(INIT).exits(0).stdout;
+    mentions(&said, "compiles 2 CUDA sources. `make old.o` is left out, since it fails: old.cu:1: #error stale");
+    mentions(&project.read("matrix.toml"), "command = \"make a.o b.o\"");
+}
+
+#[test]
+fn a_makefile_whose_default_goal_runs_the_program_is_only_built() {
+    let makefile = "all: app\n\t./app\napp: k.cu\n\tnvcc k.cu -o app\n";
+    let project =
+        Project::new("", &[("Makefile", makefile), ("k.cu", &format!("{KERNEL}int main() {{ return 1; }}\n"))]);
+    mentions(&project.matrix(INIT).exits(0).stdout, "It builds with CUDA 13.0");
+    mentions(&project.read("matrix.toml"), "command = \"make app\"");
+}
+
+#[test]
+fn cmake_loses_the_part_that_cannot_be_built_and_gains_the_one_with_cuda_sources() {
+    let lists = "cmake_minimum_required(VERSION 3.20)\nproject(p NONE)\noption(P_MANUAL_DOCS \"The manual\" ON)\n\
+        if(P_MANUAL_DOCS)\nmessage(FATAL_ERROR \"There is no typesetter\")\nendif()\n\
+        add_custom_target(k ALL nvcc -c ${CMAKE_SOURCE_DIR}/k.cu)\n\
+        if(P_EXAMPLES)\nadd_custom_target(e ALL nvcc -c ${CMAKE_SOURCE_DIR}/examples/e.cu)\nendif()\n";
+    let project = Project::new("", &[("CMakeLists.txt", lists), ("k.cu", KERNEL), ("examples/e.cu", KERNEL)]);
+    mentions(&project.matrix(INIT).exits(0).stdout, "compiles 2 CUDA sources");
+    mentions(&project.read("matrix.toml"), "cmake_args = [\"-DP_MANUAL_DOCS=OFF\", \"-DP_EXAMPLES=ON\"]");
+}
+
+#[test]
+fn a_header_of_an_unknown_library_is_sought_in_the_package_of_its_name() {
+    let makefile = "a.o: a.cpp\n\t$(CXX) -I$(CUDA_HOME)/include -c a.cpp\n";
+    let project =
+        Project::new("", &[("Makefile", makefile), ("a.cpp", &format!("#include <tclap/CmdLine.h>\n{USES_TOOLKIT}"))]);
+    mentions(&project.matrix(INIT).exits(0).stdout, "It builds with CUDA 13.0");
+    mentions(&project.read("matrix.toml"), "conda = [\"tclap\"]");
+}
+
+#[test]
+fn code_that_only_an_older_gcc_accepts_gets_that() {
+    let makefile = "a.o: a.cpp\n\t$(CXX) -I$(CUDA_HOME)/include -c a.cpp\n";
+    let source = format!("#include <string>\nstd::uint64_t count;\n{USES_TOOLKIT}");
+    let project = Project::new("", &[("Makefile", makefile), ("a.cpp", &source)]);
+    let said = project.matrix("init --engine local --toolkit 13.0").exits(0).stdout;
+    mentions(&said, "It builds with CUDA 13.0 and gcc-11.");
+    mentions(&said, "The compiler is gcc-11, because the build fails with gcc-13: a.cpp:2:");
+    mentions(&project.read("matrix.toml"), "compilers = [\"gcc-11\"]");
+}

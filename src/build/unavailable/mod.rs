@@ -32,6 +32,8 @@ pub enum Supply {
     Package(String),
     /// A Python module, by the name that it is imported as.
     PythonModule(String),
+    /// An environment variable that must hold the toolkit's folder.
+    ToolkitVariable(String),
 }
 
 impl From<String> for Lack {
@@ -56,6 +58,11 @@ pub fn missing_library(diagnostic: &Diagnostic) -> Option<&str> {
     rest.split([':', ' ', '`']).next()
 }
 
+/// Whether nvcc was given an arch without a number, as `-arch=sm_$(ARCH)` is while that variable is empty.
+pub fn has_empty_arch(diagnostic: &Diagnostic) -> bool {
+    diagnostic.message.contains("'compute_'") || diagnostic.message.contains("'sm_'")
+}
+
 /// The first group that matched.
 fn first_group<'a>(found: &regex::Captures<'a>) -> Option<&'a str> {
     found.iter().skip(1).flatten().next().map(|group| group.as_str())
@@ -76,8 +83,8 @@ pub(super) fn lacking(
     log: &str,
 ) -> Option<Lack> {
     let no_compiler_failed = no_compiler_failed(error);
-    // A build that asks the GPU for its arch gets an empty answer where there is none. nvcc then refuses 'compute_'.
-    let lacks_gpu_arch = error.is_some_and(|error| error.message.contains("compute_'"));
+    // A build that asks the GPU for its arch gets an empty answer where there is none.
+    let lacks_gpu_arch = error.is_some_and(has_empty_arch);
     if let Some(reason) = cross::lack(config, log) {
         return Some(reason.into());
     }

@@ -13,6 +13,7 @@ struct Sign {
     reason: String,
     package: Option<String>,
     module: Option<String>,
+    variable: Option<String>,
 }
 
 static SIGNS: LazyLock<Vec<(Regex, Sign)>> = LazyLock::new(|| {
@@ -27,7 +28,8 @@ pub fn find(log: &str) -> Option<Lack> {
     let fill = |text: &String| text.replace("$1", first_group(&found).unwrap_or_default());
     let package = sign.package.as_ref().map(|name| Supply::Package(libraries::likely_package(&fill(name))));
     let module = sign.module.as_ref().map(|name| Supply::PythonModule(fill(name)));
-    Some(Lack { reason: fill(&sign.reason), supply: package.or(module) })
+    let variable = sign.variable.as_ref().map(|name| Supply::ToolkitVariable(fill(name)));
+    Some(Lack { reason: fill(&sign.reason), supply: package.or(module).or(variable) })
 }
 
 #[cfg(test)]
@@ -55,6 +57,8 @@ mod tests {
             ("/bin/bash: line 1: aclocal-1.14: command not found", Some("ask for aclocal-1.14. Run `autoreconf")),
             ("panicked at src/lib.rs:12:9:\n  Could not find a cuda installation", Some("CUDA_LIBRARY_PATH")),
             ("error: \"Could not find `protoc`. If `protoc` is installed", Some("libprotobuf")),
+            ("error: libpython3.12.a", Some("libpython-static")),
+            ("    return os.environ['CUDAHOME']\nKeyError: 'CUDAHOME'", Some("env = { CUDAHOME =")),
             ("configure: error: cufft library not found", None),
             ("error: cannot find the GPU architecture in this list", None),
         ];

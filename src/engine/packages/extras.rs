@@ -15,7 +15,6 @@ use crate::{
 };
 use std::collections::BTreeSet;
 
-const DEFAULT_PYTHON: &str = "python=3.12";
 /// The download size of PyTorch, including the CUDA libraries that it loads.
 const TORCH_MEGABYTES: u64 = 3500;
 
@@ -64,7 +63,7 @@ fn requirements(need: &Need) -> Vec<String> {
 /// The Python that the target names among its conda packages, or else the default one.
 fn python_spec(need: &Need) -> &str {
     let is_python = |name: &&String| name.split(['=', '<', '>']).next() == Some("python");
-    need.conda.iter().find(is_python).map_or(DEFAULT_PYTHON, String::as_str)
+    need.conda.iter().find(is_python).map_or_else(|| libraries::default_python(), String::as_str)
 }
 
 fn requirements_part(need: &Need) -> String {
@@ -157,11 +156,14 @@ impl Extras {
                 _ => CONDA_SEARCH_PATHS,
             };
             for (variable, folder) in search_paths {
-                let list = provision.env.entry((*variable).into()).and_modify(|list| list.push(':')).or_default();
-                list.push_str(&format!("{prefix}{folder}"));
+                append(provision, variable, &format!("{prefix}{folder}"));
             }
             if part.pins.iter().any(|pin| pin.name == "libclang") {
                 provision.env.insert("LIBCLANG_PATH".into(), format!("{prefix}/lib"));
+            }
+            // A distro's package of NumPy puts these beside Python's own headers, and some builds count on that.
+            if part.pins.iter().any(|pin| pin.name == "numpy" && pin.source == PinSource::Wheel) {
+                append(provision, "CPATH", &format!("{prefix}/numpy/_core/include"));
             }
             provision.package_programs.push(format!("{prefix}/bin"));
             provision.library_dirs.push(format!("{prefix}/lib"));
@@ -169,4 +171,9 @@ impl Extras {
         }
         provision.env.extend(self.root_variables.iter().cloned());
     }
+}
+
+/// Adds `folder` to the end of the search path in `variable`.
+fn append(provision: &mut Provision, variable: &str, folder: &str) {
+    provision.env.entry(variable.into()).and_modify(|list| list.push(':')).or_default().push_str(folder);
 }

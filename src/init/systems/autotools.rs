@@ -4,10 +4,28 @@ use super::TURNS_ON_CUDA;
 use crate::{
     buildfile::captured,
     init::{
-        draft::{AUTOTOOLS, Draft, Setting, System},
+        draft::{Draft, Setting, System},
         survey::{Folder, is_cuda_switch, mentions_cuda},
     },
 };
+
+/// The packages that generating a `configure` script takes.
+const AUTOTOOLS: [&str; 4] = ["autoconf", "automake", "libtool", "pkg-config"];
+
+/// Whether `package` is one of autotools. They run each other, and name what they lack only in ways of their own.
+pub fn is_one_of_them(package: &str) -> bool {
+    package != "pkg-config" && AUTOTOOLS.contains(&package)
+}
+
+/// Gives a draft all of autotools. A checked-in `configure` is generated again, since it may ask for another release of
+/// automake than the one that is installed.
+pub fn provide(draft: &mut Draft) {
+    draft.add_tools(AUTOTOOLS);
+    if draft.system == System::Autotools && draft.configure == "./configure" {
+        draft.configure = "autoreconf --force --install && ./configure".into();
+        draft.comments.insert("autoreconf, because the checked-in files ask for one release of autotools.");
+    }
+}
 
 pub fn draft(folder: &Folder) -> Option<Draft> {
     let has_file = |name: &str| folder.read_own_file(name).is_some();

@@ -1,6 +1,6 @@
 //! Makes the first draft of a target from a folder's build files. There is one file for each build system.
 
-mod autotools;
+pub mod autotools;
 mod cargo;
 mod cmake;
 mod loose_sources;

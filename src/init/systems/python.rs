@@ -5,7 +5,7 @@ use crate::{
     buildfile::captured,
     init::{
         draft::{Draft, Setting, System},
-        survey::{Folder, mentions_cuda},
+        survey::{Folder, is_cuda_switch, mentions_cuda},
     },
 };
 use std::collections::BTreeSet;
@@ -41,7 +41,7 @@ pub fn draft(folder: &Folder) -> Option<Draft> {
     let build_text = folder.build_text(|_| true);
     let drives_native_build = native_backend.is_some() || setup_py.contains("skbuild");
     let compiles_cuda = (drives_native_build && mentions_cuda(&build_text))
-        || (setup_py.contains("ext_modules") && mentions_cuda(&setup_py));
+        || (["ext_modules", "cmdclass"].iter().any(|key| setup_py.contains(key)) && mentions_cuda(&setup_py));
     if !compiles_cuda {
         return None;
     }
@@ -65,9 +65,31 @@ pub fn draft(folder: &Folder) -> Option<Draft> {
     Some(draft)
 }
 
-/// The package that has a well-known module.
-pub fn package_of(module: &str) -> Option<&'static str> {
-    MODULES.iter().find(|(known, _)| *known == module).map(|(_, package)| *package)
+/// The package that has `module`, if that is well known, or if the project itself requires a package of that name.
+/// No other name is tried, since a stranger may have published a package of it.
+pub fn package_of(module: &str, folder: &Folder) -> Option<String> {
+    if let Some((_, package)) = MODULES.iter().find(|(known, _)| *known == module) {
+        return Some((*package).to_owned());
+    }
+    let read = |name| folder.read_own_file(name).unwrap_or_default();
+    let pyproject: toml::Table = read("pyproject.toml").parse().unwrap_or_default();
+    let setup_py = read("setup.py");
+    let mut declared: Vec<String> = read("requirements.txt").lines().map(str::to_owned).collect();
+    declared.extend(string_list(&pyproject, "project", "dependencies").into_iter().map(str::to_owned));
+    for list in captured(r"(?:install|setup)_requires\s*=\s*\[([^\]]*)", &setup_py) {
+        declared.extend(captured(r#"["']([^"']+)["']"#, list).into_iter().map(str::to_owned));
+    }
+    let from_an_index = declared.iter().filter(|requirement| !requirement.contains('@'));
+    let mut names = from_an_index.filter_map(|requirement| captured(r"^\s*(\w[\w-]*)", requirement).pop_first());
+    names.find(|name| name.replace('-', "_").eq_ignore_ascii_case(module)).map(str::to_owned)
+}
+
+/// The environment variables that a `setup.py` reads to turn its CUDA on.
+pub fn cuda_switches(folder: &Folder) -> Vec<String> {
+    let setup_py = folder.read_own_file("setup.py").unwrap_or_default();
+    let variables =
+        captured(r#"(?:environ(?:\.get\(|\[)|getenv\()\s*["'](\w+)|["'](\w+)["'] in os\.environ"#, &setup_py);
+    variables.into_iter().filter(|name| is_cuda_switch(name)).map(str::to_owned).collect()
 }
 
 /// The Python packages that must be installed for the build.

@@ -1,0 +1,71 @@
+//! Gives a draft the libraries, packages and variables that its failed build was seen to lack.
+
+use super::{
+    draft::{Draft, Setting},
+    survey::{Folder, is_toolkit_header},
+    systems::{autotools, python},
+    trial::Trial,
+};
+use crate::{
+    build::{Supply, missing_header},
+    results::Status,
+    text::unique,
+    toolchain::libraries,
+};
+
+const NEEDED: &str = "the build fails without it";
+
+/// The draft with all that its build lacks. Since a package's name may be a guess, other spellings follow.
+pub fn drafts(trial: &Trial, folder: &Folder) -> Vec<Draft> {
+    let old = &trial.draft;
+    let mut without_packages = old.clone();
+    let mut packages: Vec<String> = package_named_like_the_header(trial, folder).into_iter().collect();
+    for supply in &trial.record.supplies {
+        match supply {
+            Supply::Library(name) => drop(without_packages.libraries.insert(name.clone(), NEEDED.into())),
+            Supply::Package(name) if autotools::is_one_of_them(name) => autotools::provide(&mut without_packages),
+            Supply::Package(name) => packages.push(name.clone()),
+            Supply::PythonModule(module) => {
+                let package = python::package_of(module, folder);
+                without_packages.requirements.extend(package.map(|name| (name, NEEDED.into())));
+            }
+            Supply::ToolkitVariable(name) => {
+                let why = "the build must be told where the toolkit is";
+                without_packages = without_packages.with_setting(Setting::new(name, "{toolkit_root}", why));
+            }
+        }
+    }
+    let mut drafts = vec![];
+    for choice in choices(packages) {
+        let mut draft = without_packages.clone();
+        draft.conda.extend(choice.into_iter().map(|name| (name, NEEDED.into())));
+        let has_new_packages =
+            draft.conda != old.conda || draft.libraries != old.libraries || draft.requirements != old.requirements;
+        if has_new_packages || draft.settings != old.settings {
+            drafts.push(draft);
+        }
+    }
+    drafts
+}
+
+/// The sets of packages to try: all of them, all with the other choice of `lib` before the name, each alone, and none.
+fn choices(mut packages: Vec<String>) -> Vec<Vec<String>> {
+    packages.retain(|name| name.starts_with(char::is_alphanumeric) && !name.ends_with(".sh"));
+    let other_spelling = |name: &String| match name.strip_prefix("lib") {
+        Some(rest) if !rest.is_empty() => rest.to_owned(),
+        _ => format!("lib{name}"),
+    };
+    let mut choices = vec![packages.clone(), packages.iter().map(other_spelling).collect()];
+    choices.extend(packages.iter().map(|name| vec![name.clone()]));
+    choices.push(vec![]);
+    unique(choices)
+}
+
+/// For a missing header of a library that matrix does not know: `ccfits` for `<CCfits/FITS.h>`, `png` for `<png.h>`.
+fn package_named_like_the_header(trial: &Trial, folder: &Folder) -> Option<String> {
+    let header = missing_header(trial.first_error().filter(|_| trial.record.status == Status::Fail)?)?;
+    if is_toolkit_header(header) || folder.all_files().any(|file| file.ends_with(header)) {
+        return None;
+    }
+    Some(libraries::likely_package(header.split(['/', '.']).next()?))
+}

@@ -1,0 +1,112 @@
+//! Makes a build that works compile more of the project's CUDA sources, since an answer holds only for those.
+
+use super::{
+    bring_up::get_past_obstacles,
+    draft::{Draft, Setting, System},
+    goals::{self, Goals},
+    survey::is_cuda_switch,
+    switches,
+    trial::{Trial, Trials},
+};
+use crate::text::words::{count, list};
+use anyhow::Result;
+use std::path::{Path, PathBuf};
+
+const COMPILES_MORE: &str = "more CUDA sources are compiled with it";
+/// How many options are tried for a build that leaves some CUDA sources out.
+const MAX_SWITCHES: usize = 4;
+const MAX_NAMED_GOALS: usize = 5;
+
+/// `best` with the goals or options that get more of its folder's CUDA sources compiled, if there are any.
+pub async fn to_more_sources(trials: &Trials<'_>, best: Trial) -> Result<Trial> {
+    if best.draft.system == System::Make && best.has_failed_outside_compilers() {
+        return with_goals_in_place_of_the_default(trials, best).await;
+    }
+    if !(best.has_built() || best.compiles_no_cuda()) || left_out(trials, &best).is_empty() {
+        return Ok(best);
+    }
+    match best.draft.system {
+        System::Make => with_more_goals(trials, best).await,
+        System::CMake | System::Meson | System::Autotools if best.has_built() => with_more_switches(trials, best).await,
+        _ => Ok(best),
+    }
+}
+
+/// The CUDA sources in the build's folder that it did not compile, apart from those of other projects.
+fn left_out<'a>(trials: &Trials<'a>, trial: &'a Trial) -> Vec<&'a PathBuf> {
+    let sources = trials.survey.folder(&trial.draft.folder).own_cuda_sources();
+    sources.filter(|source| !trial.compiled().any(|compiled| Path::new(compiled) == *source)).collect()
+}
+
+async fn with_more_goals(trials: &Trials<'_>, best: Trial) -> Result<Trial> {
+    let goals = Goals::of(trials, &best.draft).await?;
+    let added = goals.that_compile(&left_out(trials, &best), COMPILES_MORE);
+    let mut base = best.draft.clone();
+    if best.has_built() && !base.has_goals() {
+        base.settings.extend(goals.default_goal());
+    }
+    let wider = build_goals(trials, &base, added).await?;
+    Ok(wider.filter(|wider| wider.progress() > best.progress()).unwrap_or(best))
+}
+
+/// For a Makefile whose default goal does more than build, as one that goes on to run the program on a GPU does.
+async fn with_goals_in_place_of_the_default(trials: &Trials<'_>, failed: Trial) -> Result<Trial> {
+    let goals = Goals::of(trials, &failed.draft).await?;
+    let sources: Vec<_> = trials.survey.folder(&failed.draft.folder).own_cuda_sources().collect();
+    let why = format!("plain `make` fails, though not in a compiler: {}", failed.obstacle());
+    let mut chosen = goals.that_compile(&sources, &why);
+    chosen.retain(|goal| goals.default_goal().is_none_or(|default| default.name != goal.name));
+    // A goal that only makes an object would hide the link, which may be the very step that cannot be reached.
+    chosen.retain(|goal| !goal.name.ends_with(".o"));
+    Ok(build_goals(trials, &failed.draft.without_goals(), chosen).await?.unwrap_or(failed))
+}
+
+/// Builds `base` with these goals too, or with those of them that work. `None` if none does.
+async fn build_goals(trials: &Trials<'_>, base: &Draft, mut goals: Vec<Setting>) -> Result<Option<Trial>> {
+    let mut failed_goals = vec![];
+    while !goals.is_empty() {
+        let names = list(goals.iter().map(|goal| &goal.name), MAX_NAMED_GOALS);
+        trials.say(format!("{}: trying {} of make: {names}", base.title(), count(goals.len(), "more goal")));
+        let mut draft = base.clone();
+        draft.settings.extend(goals.iter().cloned());
+        let mut trial = get_past_obstacles(trials, draft).await?;
+        if trial.has_built() {
+            trial.draft.left_off.extend(failed_goals);
+            return Ok(Some(trial));
+        }
+        let failed = goals::that_failed(&trial.record.log);
+        let dropped: Vec<_> = goals.extract_if(.., |goal| failed.contains(goal.name.as_str())).collect();
+        if dropped.is_empty() {
+            break;
+        }
+        let names = list(dropped.iter().map(|goal| &goal.name), MAX_NAMED_GOALS);
+        failed_goals.push(format!("`make {names}` is left out, since it fails: {}", trial.obstacle()));
+    }
+    Ok(None)
+}
+
+async fn with_more_switches(trials: &Trials<'_>, mut best: Trial) -> Result<Trial> {
+    let mut tried = 0;
+    for switch in switches::that_are_off(trials, &best.draft).await? {
+        if tried == MAX_SWITCHES || !left_out(trials, &best).iter().any(|source| may_compile(&switch.name, source)) {
+            continue;
+        }
+        tried += 1;
+        let argument = switch.argument(best.draft.system);
+        trials.say(format!("{} leaves some CUDA sources out; trying {argument}", best.draft.title()));
+        let draft = best.draft.with_setting(Setting { why: COMPILES_MORE.into(), ..switch });
+        let trial = get_past_obstacles(trials, draft).await?;
+        if !trial.has_built() {
+            best.draft.left_off.push(format!("{argument} is left out, since it fails: {}", trial.obstacle()));
+        } else if trial.compiled().count() > best.compiled().count() {
+            best = trial;
+        }
+    }
+    Ok(best)
+}
+
+/// Whether an option's name suggests that it turns on this source, as `BUILD_TESTS` does for `test/sum.cu`.
+fn may_compile(option: &str, source: &Path) -> bool {
+    let path = source.to_string_lossy().to_lowercase();
+    is_cuda_switch(option) || switches::extra_named_by(option).is_some_and(|extra| path.contains(extra))
+}
