@@ -39,8 +39,8 @@ async fn turn_cuda_on(trials: &Trials<'_>, mut best: Trial) -> Result<Trial> {
         if trial.has_built() && trial.progress() > best.progress() && !leaves_cuda_out(trials, &trial) {
             return Ok(trial);
         }
-        // A build that names what it lacks tells the user more than one that compiles nothing.
-        let is_better = trial.has_built() || trial.record.status == Status::Unavailable;
+        // A build that names what it lacks, or what nvcc refuses, tells the user more than one that compiles nothing.
+        let is_better = trial.has_built() || trial.record.status == Status::Unavailable || trial.has_failed_in_nvcc();
         if best.compiles_no_cuda() && is_better {
             best = trial;
         }

@@ -83,7 +83,7 @@ fn table(draft: &Draft, name: String) -> String {
         text += &format!("{key} = {value}\n");
     }
     if !draft.fetch.is_empty() {
-        text += "# This downloads the project's dependencies once, before the builds.\n";
+        text += "# This runs once, before the builds, to provide the project's dependencies.\n";
         text += &format!("fetch = {}\n", Value::from(draft.inside_folder(&draft.fetch.join("\n"))));
     }
     text += &needs_key("libraries", &draft.libraries);

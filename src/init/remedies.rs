@@ -10,7 +10,7 @@ use crate::{
     build::{has_empty_arch, missing_header, missing_library},
     buildfile::{captured, cmake, make},
     results::Status,
-    text::{unique, words::listed},
+    text::{shell, unique, words::listed},
     toolchain::libraries,
 };
 use regex::Regex;
@@ -39,6 +39,7 @@ pub fn for_trial(trial: &Trial, folder: &Folder) -> Vec<Draft> {
     let search_path = toolkits_search_path(trial).filter(|setting| !trial.draft.has_setting(&setting.name));
     drafts.extend(search_path.map(|setting| trial.draft.with_setting(setting)));
     drafts.extend(with_mpi_wrappers(trial));
+    drafts.extend(with_shared_boost(trial));
     let is_from_compiler = trial.first_error().is_some_and(|error| error.unit.is_some());
     if !is_from_compiler {
         let message = trial.first_error().filter(|error| !error.is_failed_command());
@@ -87,6 +88,28 @@ fn with_mpi_wrappers(trial: &Trial) -> Option<Draft> {
     (lacks_mpi && takes_variables && !trial.draft.has_setting("CC")).then(|| {
         trial.draft.with_setting(Setting::new("CC", "mpicc", why)).with_setting(Setting::new("CXX", "mpicxx", why))
     })
+}
+
+/// For a CMake build that insists on Boost's static libraries, which conda-forge does not have. Such a build sets the
+/// variable itself, so `-D` would have no effect.
+fn with_shared_boost(trial: &Trial) -> Option<Draft> {
+    const SETTING: &str = "CMAKE_PROJECT_TOP_LEVEL_INCLUDES";
+    const FILE: &str = "matrix-shared-boost.cmake";
+    const LINES: [&str; 4] = [
+        "function(use_shared_boost)",
+        "set(Boost_USE_STATIC_LIBS OFF PARENT_SCOPE)",
+        "endfunction()",
+        "variable_watch(Boost_USE_STATIC_LIBS use_shared_boost)",
+    ];
+    let wants_static = trial.obstacle().contains("Boost_USE_STATIC_LIBS=ON");
+    if !wants_static || trial.draft.system != System::CMake || trial.draft.has_setting(SETTING) {
+        return None;
+    }
+    let why = "conda-forge has no static Boost. That file, which `fetch` writes, has the build link the shared one";
+    let mut draft = trial.draft.with_setting(Setting::new(SETTING, FILE, why));
+    draft.fetch.push(format!("printf '%s\\n' {} >{FILE}", shell::line(LINES)));
+    draft.add_tools(["cmake", "make"]);
+    Some(draft)
 }
 
 /// For a build whose arch is an option, with a default that the toolkit no longer has: another value for that option.

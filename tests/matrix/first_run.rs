@@ -260,3 +260,16 @@ fn code_that_only_an_older_gcc_accepts_gets_that() {
     mentions(&said, "The compiler is gcc-11, because the build fails with gcc-13: a.cpp:2:");
     mentions(&project.read("matrix.toml"), "compilers = [\"gcc-11\"]");
 }
+
+#[test]
+fn a_build_that_insists_on_static_boost_takes_the_shared_one() {
+    let lists = "cmake_minimum_required(VERSION 3.20)\nproject(p NONE)\nset(Boost_USE_STATIC_LIBS ON)\n\
+        find_package(boost_system REQUIRED PATHS ${CMAKE_SOURCE_DIR} NO_DEFAULT_PATH)\n\
+        add_custom_target(k ALL nvcc -c ${CMAKE_SOURCE_DIR}/k.cu)\n";
+    let only_shared = "if(Boost_USE_STATIC_LIBS)\nset(boost_system_FOUND FALSE)\n\
+        set(boost_system_NOT_FOUND_MESSAGE \"rejected (shared, Boost_USE_STATIC_LIBS=ON)\")\nendif()\n";
+    let files = [("CMakeLists.txt", lists), ("boost_system-config.cmake", only_shared), ("k.cu", KERNEL)];
+    let project = Project::new("", &files);
+    mentions(&project.matrix(INIT).exits(0).stdout, "It builds with CUDA 13.0");
+    mentions(&project.read("matrix.toml"), "because conda-forge has no static Boost.");
+}
