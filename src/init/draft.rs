@@ -103,7 +103,7 @@ pub struct Draft {
     pub libraries: Needs,
     pub conda: Needs,
     pub requirements: Needs,
-    /// The goals and options that would compile more CUDA sources but do not build, each in a sentence.
+    /// The goals and options that would compile more CUDA sources but are not used, each with the reason.
     pub left_off: Vec<String>,
     /// How its last build ended, in sentences. `None` if it was never built.
     pub outcome: Option<String>,

@@ -99,6 +99,12 @@ fn each_build_in_a_tree_is_a_target_or_is_named() {
 }
 
 #[test]
+fn a_makefile_with_cuda_in_its_name_is_named_to_make() {
+    let files = [("Makefile.cuda", "all:\n\tnvcc k.cu\n"), ("Makefile.hip", "all:\n\thipcc k.cu\n"), ("k.cu", "")];
+    assert_eq!(tables(&files), r#"command = "make -f Makefile.cuda""#);
+}
+
+#[test]
 fn autotools_generates_its_script_and_is_given_the_toolkit() {
     let script =
         "AC_INIT([p], [1])\nAC_ARG_WITH([cuda], [AS_HELP_STRING([--with-cuda=DIR], [where])])\nAC_ARG_ENABLE([gpu])";

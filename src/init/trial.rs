@@ -3,7 +3,7 @@
 use super::{Baseline, draft::Draft, matrix_file, survey::Survey};
 use crate::{
     build::{Builds, NO_CUDA_COMPILED, Record, Snapshots, missing_header},
-    call::Tool,
+    call::{Completed, Tool},
     results::{Coordinates, Diagnostic, Status, Variant},
     run::Host,
     text::words::count,
@@ -52,6 +52,15 @@ impl Trials<'_> {
         Ok(Box::pin(ask).await.ok())
     }
 
+    /// How many CUDA compiles the draft's build would make. It is run without compiling anything.
+    pub async fn count_cuda_compiles(&self, draft: &Draft) -> Result<usize> {
+        let (builds, snapshots, at) = self.prepare(draft)?;
+        let dry_run =
+            async { builds.dry_run(&builds.config(&snapshots, &snapshots.spec.targets[0], &at).await?, &at).await };
+        let (_has_succeeded, calls) = Box::pin(dry_run).await.unwrap_or_default();
+        Ok(cuda_compiles(&calls))
+    }
+
     /// The cell is the same as in the finished matrix file, so its first run finds these compiles in the cache.
     fn prepare(&self, draft: &Draft) -> Result<(Builds, Snapshots, Coordinates)> {
         let spec = matrix_file::for_trial(self.survey, self.baseline, draft)?;
@@ -60,6 +69,10 @@ impl Trials<'_> {
         let snapshots = Snapshots::take(Rc::new(spec), &self.host.store, None)?;
         Ok((Builds::new(self.host.toolchains.clone(), true), snapshots, at))
     }
+}
+
+pub fn cuda_compiles(calls: &[Completed]) -> usize {
+    calls.iter().filter(|call| call.call.compiles_cuda() && !call.is_probe).count()
 }
 
 impl Trial {

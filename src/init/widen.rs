@@ -6,7 +6,7 @@ use super::{
     goals::{self, Goals},
     survey::is_cuda_switch,
     switches,
-    trial::{Trial, Trials},
+    trial::{Trial, Trials, cuda_compiles},
 };
 use crate::text::words::{count, list};
 use anyhow::Result;
@@ -15,6 +15,8 @@ use std::path::{Path, PathBuf};
 const COMPILES_MORE: &str = "more CUDA sources are compiled with it";
 /// How many options are tried for a build that leaves some CUDA sources out.
 const MAX_SWITCHES: usize = 4;
+/// An option, or a set of goals, that adds more CUDA compiles than this is left to the user: every cell would repeat them.
+const MAX_ADDED_COMPILES: usize = 50;
 const MAX_NAMED_GOALS: usize = 5;
 
 /// `best` with the goals or options that get more of its folder's CUDA sources compiled, if there are any.
@@ -38,12 +40,20 @@ fn left_out<'a>(trials: &Trials<'a>, trial: &'a Trial) -> Vec<&'a PathBuf> {
     sources.filter(|source| !trial.compiled().any(|compiled| Path::new(compiled) == *source)).collect()
 }
 
-async fn with_more_goals(trials: &Trials<'_>, best: Trial) -> Result<Trial> {
+async fn with_more_goals(trials: &Trials<'_>, mut best: Trial) -> Result<Trial> {
     let goals = Goals::of(trials, &best.draft).await?;
     let added = goals.that_compile(&left_out(trials, &best), COMPILES_MORE);
     let mut base = best.draft.clone();
     if best.has_built() && !base.has_goals() {
         base.settings.extend(goals.default_goal());
+    }
+    if best.has_built() && !added.is_empty() {
+        let wider = Draft { settings: [&base.settings[..], &added[..]].concat(), ..base.clone() };
+        let names = list(added.iter().map(|goal| &goal.name), MAX_NAMED_GOALS);
+        if let Some(remark) = too_large(trials, &best, &wider, &format!("`make {names}`")).await? {
+            best.draft.left_off.push(remark);
+            return Ok(best);
+        }
     }
     let wider = build_goals(trials, &base, added).await?;
     Ok(wider.filter(|wider| wider.progress() > best.progress()).unwrap_or(best))
@@ -95,6 +105,10 @@ async fn with_more_switches(trials: &Trials<'_>, mut best: Trial) -> Result<Tria
         let argument = switch.argument(best.draft.system);
         trials.say(format!("{} leaves some CUDA sources out; trying {argument}", best.draft.title()));
         let draft = best.draft.with_setting(Setting { why: COMPILES_MORE.into(), ..switch });
+        if let Some(remark) = too_large(trials, &best, &draft, &argument).await? {
+            best.draft.left_off.push(remark);
+            continue;
+        }
         let trial = get_past_obstacles(trials, draft).await?;
         if !trial.has_built() {
             best.draft.left_off.push(format!("{argument} is left out, since it fails: {}", trial.obstacle()));
@@ -103,6 +117,15 @@ async fn with_more_switches(trials: &Trials<'_>, mut best: Trial) -> Result<Tria
         }
     }
     Ok(best)
+}
+
+/// Says that `addition` is left out, if it makes the `wider` draft too much larger than `best`.
+async fn too_large(trials: &Trials<'_>, best: &Trial, wider: &Draft, addition: &str) -> Result<Option<String>> {
+    let added = trials.count_cuda_compiles(wider).await?.saturating_sub(cuda_compiles(&best.record.calls));
+    let remark = format!(
+        "{addition} is left out, since it adds {added} CUDA compiles, and `init` adds at most {MAX_ADDED_COMPILES}."
+    );
+    Ok((added > MAX_ADDED_COMPILES).then_some(remark))
 }
 
 /// Whether an option's name suggests that it turns on this source, as `BUILD_TESTS` does for `test/sum.cu`.

@@ -25,6 +25,7 @@ static MISSING_DEPENDENCY: LazyLock<Regex> = LazyLock::new(|| {
     let forms = [
         r#"ERROR: Dependency ["']([\w.+-]+)["'] not found|ERROR: Dependency lookup for ([\w.+-]+) "#,
         r"ERROR: Program '([\w.+-]+)[^']*' not found|ERROR: \S+ (?:shared or static )?library '([\w.+-]+)' not found",
+        r"Looking for a fallback subproject for the dependency ([\w.+-]+)\n(?:.*\n)?ERROR: Subproject",
         r"No package '([\w.+-]+)' found|Package '?([\w.+-]+)'? was not found in the pkg-config",
     ];
     Regex::new(&forms.join("|")).expect("the patterns are valid")
@@ -148,4 +149,16 @@ pub fn packaged_without(config: &Config, name: &str, file: &str) -> Option<Lack>
 fn links_from_own_folder(calls: &[Completed]) -> bool {
     let mut folders = calls.iter().flat_map(|completed| completed.call.arguments.values(Role::LibraryPath));
     folders.any(|folder| !folder.is_empty() && (!folder.starts_with('/') || folder.contains("/src")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_dependency_whose_meson_fallback_is_absent_is_missing() {
+        let log =
+            "Looking for a fallback subproject for the dependency gtest\nERROR: Subproject gtest is buildable: NO\n";
+        assert_eq!(MISSING_DEPENDENCY.captures(log).as_ref().and_then(first_group), Some("gtest"));
+    }
 }

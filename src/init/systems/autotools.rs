@@ -41,7 +41,8 @@ pub fn draft(folder: &Folder) -> Option<Draft> {
     draft.build = Some("make".into());
     draft.configure = "./configure".into();
     if !has_file("configure") {
-        let generate = if has_file("autogen.sh") { "NOCONFIGURE=1 bash autogen.sh" } else { "autoreconf --install" };
+        let script = ["autogen.sh", "bootstrap.sh", "bootstrap"].into_iter().find(|name| has_file(name));
+        let generate = script.map_or("autoreconf --install".into(), |name| format!("NOCONFIGURE=1 bash {name}"));
         draft.configure = format!("{generate} && ./configure");
         draft.add_tools(AUTOTOOLS);
     }

@@ -7,6 +7,7 @@ use crate::{
         draft::{Draft, Setting, System},
         survey::{Folder, is_cuda_switch, mentions_cuda},
     },
+    text::shell::quote,
 };
 use regex::Regex;
 use std::collections::BTreeMap;
@@ -25,6 +26,20 @@ pub fn draft(folder: &Folder) -> Option<Draft> {
     }
     let draft = folder.draft(System::Make, &build_text);
     Some(Draft { configure: "make".into(), settings: variable_overrides(&build_text), ..draft })
+}
+
+/// For a Makefile that must be named with `-f`, as `Makefile.cuda` must.
+pub fn draft_for_named_file(folder: &Folder) -> Option<Draft> {
+    let own_files = folder.files().filter(|file| file.parent() == Some(folder.path));
+    let mut names = own_files.filter_map(|file| file.file_name()?.to_str());
+    let is_for_cuda = |name: &str| ["cuda", "gpu", "nvcc", "nvidia", "linux"].iter().any(|word| name.contains(word));
+    let name = names.find(|name| name.to_lowercase().starts_with("makefile") && is_for_cuda(&name.to_lowercase()))?;
+    let build_text = folder.build_text(|other| other.eq_ignore_ascii_case(name));
+    if !mentions_cuda(&build_text) {
+        return None;
+    }
+    let draft = folder.draft(System::Make, &build_text);
+    Some(Draft { configure: format!("make -f {}", quote(name)), settings: variable_overrides(&build_text), ..draft })
 }
 
 fn is_makefile(name: &str) -> bool {

@@ -20,8 +20,15 @@ const TURNS_ON_CUDA: &str = "it turns on the CUDA code";
 
 /// Each drafts a target if the folder uses its build system, and the first whose draft builds wins. Python and Cargo
 /// come first, because a package's build may drive a Makefile or a CMake project in the same folder.
-const BUILD_SYSTEMS: [fn(&Folder) -> Option<Draft>; 6] =
-    [python::draft, cargo::draft, cmake::draft, meson::draft, autotools::draft, make::draft];
+const BUILD_SYSTEMS: [fn(&Folder) -> Option<Draft>; 7] = [
+    python::draft,
+    cargo::draft,
+    cmake::draft,
+    meson::draft,
+    autotools::draft,
+    make::draft,
+    make::draft_for_named_file,
+];
 
 /// A draft for each build in the tree whose files speak of CUDA, those nearest to the top first.
 pub fn drafts(survey: &Survey) -> Vec<Draft> {
