@@ -32,6 +32,18 @@ pub fn switches(text: &str) -> BTreeMap<&str, &str> {
     defined.chain(compared).collect()
 }
 
+/// The variables that choose a back end, as in `ifeq ($(DEVICE),CUDA)`, each with its word for CUDA.
+pub fn back_ends(text: &str) -> BTreeMap<&str, &str> {
+    static COMPARED: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"ifeq\s*\(\s*"?\$[({](\w+)[)}]"?\s*,\s*"?((?i:cuda))"?\s*\)"#).unwrap());
+    COMPARED.captures_iter(text).map(|found| found.extract().1).map(|[name, value]| (name, value)).collect()
+}
+
+/// The variables that it reads for one of the toolkit's folders, as in `-I$(GPU_INCLUDE_PATH)`. `flag` is `-I` or `-L`.
+pub fn toolkit_folder_variables<'t>(flag: &str, text: &'t str) -> BTreeSet<&'t str> {
+    captured(&format!(r"(?m){flag} ?\$[({{]((?:CUDA|GPU)_?(?:INC|LIB)\w*)[)}}](?:\s|$)"), text)
+}
+
 /// The variables that it reads for the toolkit's folder.
 pub fn toolkit_variables(text: &str) -> BTreeSet<&str> {
     captured(r"\$[({](CUDA_?(?:INSTALL_|TOOLKIT_|ROOT_)?(?:DIR|PATH|HOME|ROOT|BASE))[)}]", text)

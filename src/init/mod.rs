@@ -172,7 +172,10 @@ impl Setup {
         draft.has_built = trial.has_built();
         draft.fails_in_nvcc = !draft.has_built && trial.has_run_nvcc();
         if trial.compiles_no_cuda() {
-            self.remarks.push(format!("Left out: {title}. It succeeds, but no CUDA compile was seen in it."));
+            self.remarks.push(format!(
+                "Left out: {title}. It succeeds, but no CUDA compile was seen in it.{}",
+                trial.short_output()
+            ));
             return Some(draft);
         }
         let has_outer_target = self.targets.iter().any(|target| draft.folder.starts_with(&target.folder));

@@ -33,12 +33,12 @@ pub fn for_trial(trial: &Trial, folder: &Folder) -> Vec<Draft> {
         return vec![];
     }
     let mut drafts = supplies::drafts(trial, folder);
+    drafts.extend(with_mpi(trial));
     drafts.extend(newer_default_arch(trial, folder).map(|setting| trial.draft.with_setting(setting)));
     drafts.extend(unset_arch(trial, folder).map(|setting| trial.draft.with_setting(setting)));
     drafts.extend(with_output_folders(trial));
     let search_path = toolkits_search_path(trial).filter(|setting| !trial.draft.has_setting(&setting.name));
     drafts.extend(search_path.map(|setting| trial.draft.with_setting(setting)));
-    drafts.extend(with_mpi_wrappers(trial));
     drafts.extend(with_shared_boost(trial));
     let is_from_compiler = trial.first_error().is_some_and(|error| error.unit.is_some());
     if !is_from_compiler {
@@ -81,13 +81,17 @@ fn toolkits_search_path(trial: &Trial) -> Option<Setting> {
 }
 
 /// For a build that picks MPI's compiler wrappers only if `CC` is not set, which it is in every cell.
-fn with_mpi_wrappers(trial: &Trial) -> Option<Draft> {
-    let lacks_mpi = !captured(r"undefined reference to .(MPI_|ompi_)", &trial.first_error()?.message).is_empty();
+fn with_mpi(trial: &Trial) -> Option<Draft> {
+    let error = trial.first_error()?;
+    let sign = if error.tool == "configure" { r"(?i)\b(mpi)" } else { r"undefined reference to .(MPI_|ompi_)" };
     let takes_variables = matches!(trial.draft.system, System::Autotools | System::Make);
+    if captured(sign, &error.message).is_empty() || !takes_variables || trial.draft.has_setting("CC") {
+        return None;
+    }
     let why = "the build needs MPI's wrappers, which run the cell's compilers";
-    (lacks_mpi && takes_variables && !trial.draft.has_setting("CC")).then(|| {
-        trial.draft.with_setting(Setting::new("CC", "mpicc", why)).with_setting(Setting::new("CXX", "mpicxx", why))
-    })
+    let mut draft = trial.draft.with_setting(Setting::new("CC", "mpicc", why));
+    draft.add_tools([libraries::known_package("mpi")?]);
+    Some(draft.with_setting(Setting::new("CXX", "mpicxx", why)))
 }
 
 /// For a CMake build that insists on Boost's static libraries, which conda-forge does not have. Such a build sets the

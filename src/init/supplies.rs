@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     build::{Supply, missing_header},
-    results::Status,
+    results::{Diagnostic, Status},
     text::unique,
     toolchain::libraries,
 };
@@ -20,6 +20,9 @@ pub fn drafts(trial: &Trial, folder: &Folder) -> Vec<Draft> {
     let old = &trial.draft;
     let mut without_packages = old.clone();
     let mut packages: Vec<String> = package_named_like_the_header(trial, folder).into_iter().collect();
+    if trial.record.supplies.is_empty() {
+        packages.extend(packages_named_by_the_build_system(trial));
+    }
     for supply in &trial.record.supplies {
         match supply {
             Supply::Library(name) => drop(without_packages.libraries.insert(name.clone(), NEEDED.into())),
@@ -68,4 +71,12 @@ fn package_named_like_the_header(trial: &Trial, folder: &Folder) -> Option<Strin
         return None;
     }
     Some(libraries::likely_package(header.split(['/', '.']).next()?))
+}
+
+/// The well-known packages that a build system's error speaks of, in whatever words the project chose.
+fn packages_named_by_the_build_system(trial: &Trial) -> Vec<String> {
+    let error = trial.first_error().filter(|error| error.is_from_build_system() && trial.record.status == Status::Fail);
+    let words = error.map_or("", Diagnostic::whole_message).split(|character: char| !character.is_alphanumeric());
+    // A single letter, as in `-lz`, is found in a sentence by chance.
+    unique(words.filter(|word| word.len() > 1).filter_map(libraries::known_package).map(str::to_owned))
 }

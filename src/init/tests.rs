@@ -105,6 +105,13 @@ fn a_makefile_with_cuda_in_its_name_is_named_to_make() {
 }
 
 #[test]
+fn a_makefile_with_several_back_ends_is_told_to_use_cuda_and_where_that_is() {
+    let makefile =
+        "BACKEND ?= cpu\nifeq ($(BACKEND), cuda)\nFLAGS = -I$(GPU_INC) -L$(CUDA_LIBDIR) -L$(GPU_LIB)/x\nendif\n";
+    insta::assert_snapshot!(tables(&[("Makefile", makefile)]), @r#"command = 'make BACKEND=cuda CUDA_LIBDIR="{toolkit_root}"/lib64 GPU_INC="{toolkit_root}"/include'"#);
+}
+
+#[test]
 fn autotools_generates_its_script_and_is_given_the_toolkit() {
     let script =
         "AC_INIT([p], [1])\nAC_ARG_WITH([cuda], [AS_HELP_STRING([--with-cuda=DIR], [where])])\nAC_ARG_ENABLE([gpu])";

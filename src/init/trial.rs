@@ -141,13 +141,23 @@ impl Trial {
         if let Some(error) = self.first_error().filter(|error| !error.is_failed_command()) {
             return error.to_string();
         }
-        let lines: Vec<_> = log
-            .lines()
-            .filter(|line| !line.trim().is_empty() && !line.contains("not remade because of errors"))
-            .collect();
+        let mut lines: Vec<_> = log.lines().filter(|line| !line.trim().is_empty()).collect();
+        // Make goes on after its first error, and what it prints then is about other steps.
+        if let Some(first_error) = lines.iter().position(|line| line.contains(": *** ")) {
+            lines.truncate(first_error + 1);
+        }
         match lines[lines.len().saturating_sub(QUOTED_LINES)..].join(" ") {
             ending if ending.is_empty() => "The command failed, and printed nothing.".into(),
             ending => ending,
+        }
+    }
+
+    /// All that it printed, as a sentence to append, if that is only a few lines. They may say what it wants.
+    pub fn short_output(&self) -> String {
+        let lines: Vec<_> = self.record.log.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+        match lines.len() {
+            1..=QUOTED_LINES => format!(" It prints: {}", lines.join(" ")),
+            _ => String::new(),
         }
     }
 

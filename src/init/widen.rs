@@ -20,9 +20,9 @@ const MAX_ADDED_COMPILES: usize = 50;
 const MAX_NAMED_GOALS: usize = 5;
 
 /// `best` with the goals or options that get more of its folder's CUDA sources compiled, if there are any.
-pub async fn to_more_sources(trials: &Trials<'_>, best: Trial) -> Result<Trial> {
+pub async fn to_more_sources(trials: &Trials<'_>, mut best: Trial) -> Result<Trial> {
     if best.draft.system == System::Make && best.has_failed_outside_compilers() {
-        return with_goals_in_place_of_the_default(trials, best).await;
+        best = with_goals_in_place_of_the_default(trials, best).await?;
     }
     if !(best.has_built() || best.compiles_no_cuda()) || left_out(trials, &best).is_empty() {
         return Ok(best);
@@ -42,7 +42,7 @@ fn left_out<'a>(trials: &Trials<'a>, trial: &'a Trial) -> Vec<&'a PathBuf> {
 
 async fn with_more_goals(trials: &Trials<'_>, mut best: Trial) -> Result<Trial> {
     let goals = Goals::of(trials, &best.draft).await?;
-    let added = goals.that_compile(&left_out(trials, &best), COMPILES_MORE);
+    let added = goals.that_compile(left_out(trials, &best), COMPILES_MORE);
     let mut base = best.draft.clone();
     if best.has_built() && !base.has_goals() {
         base.settings.extend(goals.default_goal());
@@ -62,13 +62,15 @@ async fn with_more_goals(trials: &Trials<'_>, mut best: Trial) -> Result<Trial> 
 /// For a Makefile whose default goal does more than build, as one that goes on to run the program on a GPU does.
 async fn with_goals_in_place_of_the_default(trials: &Trials<'_>, failed: Trial) -> Result<Trial> {
     let goals = Goals::of(trials, &failed.draft).await?;
-    let sources: Vec<_> = trials.survey.folder(&failed.draft.folder).own_cuda_sources().collect();
-    let why = format!("plain `make` fails, though not in a compiler: {}", failed.obstacle());
-    let mut chosen = goals.that_compile(&sources, &why);
-    chosen.retain(|goal| goals.default_goal().is_none_or(|default| default.name != goal.name));
-    // A goal that only makes an object would hide the link, which may be the very step that cannot be reached.
-    chosen.retain(|goal| !goal.name.ends_with(".o"));
-    Ok(build_goals(trials, &failed.draft.without_goals(), chosen).await?.unwrap_or(failed))
+    let chosen = goals.in_place_of_the_default("plain `make` does more than build, and fails in that");
+    if chosen.is_empty() {
+        return Ok(failed);
+    }
+    let mut draft = failed.draft.without_goals();
+    draft.settings.extend(chosen);
+    trials.say(format!("{}: trying only the goals of make that build", draft.title()));
+    let trial = get_past_obstacles(trials, draft).await?;
+    Ok(if trial.has_built() { trial } else { failed })
 }
 
 /// Builds `base` with these goals too, or with those of them that work. `None` if none does.

@@ -23,6 +23,7 @@ static FORMS: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| {
         ("host", r"^(?:\S*(?:cc1|g\+\+|gcc|clang|c\+\+)\S*|<command.line>): (?:fatal )?(?<level>error|warning): (?<message>.*)"),
         ("edg", r"^(?:Command-line |Catastrophic |Internal )?(?<level>[Ee]rror): (?<message>.*)"),
         ("meson", r"^(?<file>\S*meson\.build):(?<line>[0-9]+):[0-9]+: (?<level>ERROR): (?<message>.*)"),
+        ("configure", r"^configure: (?<level>error): (?<message>.*)"),
         ("python", r"^ *(?<level>)(?<message>[A-Z]\w+Error: .*)"),
         ("cmake", r"^CMake (?<level>Error)(?: at (?<file>.*?):(?<line>[0-9]+) \(\w+\))?[^:]*: *(?<message>.*)"),
     ]
@@ -31,8 +32,10 @@ static FORMS: LazyLock<Vec<(&str, Regex)>> = LazyLock::new(|| {
     .collect()
 });
 
-/// The line with which pip says only that a step failed, such as `error: metadata-generation-failed`.
-static PIP_SUMMARY: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^error: [a-z]+(-[a-z]+)+$").unwrap());
+/// A line that says only that a step failed: pip's `error: metadata-generation-failed`, or the one in which `configure`
+/// names its folder.
+static EMPTY_ERROR: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^(?:error: [a-z]+(-[a-z]+)+|configure: error: in .*:)$").unwrap());
 
 /// A line that tells how the compiler came to the next diagnostic: through an include or an instantiation.
 static CONTEXT_BEFORE: LazyLock<Regex> = LazyLock::new(|| {
@@ -63,7 +66,7 @@ pub fn parse(log: &str, user_file_name: &dyn Fn(&str) -> Option<String>) -> Vec<
     let mut last_was_kept = false;
     for line in cmake::unwrap(log).lines() {
         let line = &line[..line.floor_char_boundary(MAX_LINE_BYTES)];
-        if PIP_SUMMARY.is_match(line) {
+        if EMPTY_ERROR.is_match(line) {
             continue;
         }
         if let Some((tool, captures)) = FORMS.iter().find_map(|(tool, form)| Some((*tool, form.captures(line)?))) {

@@ -59,7 +59,7 @@ pub struct Diagnostic {
     /// True for an error, and false for a warning.
     pub error: bool,
     /// The tool that raised it: `nvcc`, `edg` (nvcc's front end), `ptxas`, `nvlink`, `host` (gcc or clang), `ld`,
-    /// `cmake`, `meson`, `python`, `make`, or `command` for any other step of a build.
+    /// `cmake`, `meson`, `configure`, `python`, `make`, or `command` for any other step of a build.
     pub tool: String,
     /// What it says or, for a message of several paragraphs, the first one.
     pub message: String,
@@ -93,7 +93,7 @@ impl Diagnostic {
 
     /// Whether the build system itself raised it, and no compiler.
     pub fn is_from_build_system(&self) -> bool {
-        ["cmake", "meson", "python", "make"].contains(&self.tool.as_str())
+        ["cmake", "meson", "configure", "python", "make"].contains(&self.tool.as_str())
     }
 
     /// Whether the host's linker or the device's raised it.

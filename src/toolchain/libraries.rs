@@ -66,14 +66,17 @@ pub fn default_python() -> &'static str {
     package_with_header("Python.h").expect("the table has Python")
 }
 
-/// The conda-forge package of the library or program that a build calls `name`. For one that is not in the table, the
-/// guess is that the package has the same name.
-pub fn likely_package(name: &str) -> String {
+/// The conda-forge package of the library or program that a build calls `name`, if the table has it.
+pub fn known_package(name: &str) -> Option<&'static str> {
     let name = name.to_lowercase();
     // CMake looks for each of Boost's libraries as a package of its own.
     let whole_name = if name.starts_with("boost_") { "boost" } else { &name };
-    let known = find_name(&THIRD_PARTY, |library| library.names.iter().any(|known| known == whole_name));
-    known.map_or(name, str::to_owned)
+    find_name(&THIRD_PARTY, |library| library.names.iter().any(|known| known == whole_name))
+}
+
+/// Like [`known_package`], but for a name that is not in the table, the guess is that the package has the same name.
+pub fn likely_package(name: &str) -> String {
+    known_package(name).map_or_else(|| name.to_lowercase(), str::to_owned)
 }
 
 fn find_name<T>(libraries: &BTreeMap<String, T>, wanted: impl Fn(&T) -> bool) -> Option<&str> {

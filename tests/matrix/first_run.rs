@@ -273,3 +273,16 @@ fn a_build_that_insists_on_static_boost_takes_the_shared_one() {
     mentions(&project.matrix(INIT).exits(0).stdout, "It builds with CUDA 13.0");
     mentions(&project.read("matrix.toml"), "because conda-forge has no static Boost.");
 }
+
+#[test]
+fn configure_is_quoted_and_is_given_the_package_that_it_speaks_of() {
+    let script = "#!/bin/sh\n# It needs nvcc.\necho '#include <zstd.h>' | $CC -E - >/dev/null 2>&1 && exit\n\
+        echo \"configure: error: in '$PWD':\"; echo 'configure: error: we cannot do without Zstd'\n\
+        echo \"See 'config.log' for more details\"; exit 1\n";
+    let files = [("configure", script), ("Makefile", "k.o: k.cu\n\tnvcc -c k.cu\n"), ("k.cu", KERNEL)];
+    let matrix = ONE_CELL.replace("gcc-12", "gcc-13") + &target("command = 'sh configure && make'");
+    let project = Project::new(&matrix, &files);
+    mentions(&project.run("", 1)["findings"][0]["cause"]["summary"], "we cannot do without Zstd");
+    project.matrix(&format!("{} -- sh configure '&&' make", INIT.replace("gcc-12", "gcc-13"))).exits(0);
+    mentions(&project.read("matrix.toml"), "conda = [\"zstd\"]");
+}

@@ -70,6 +70,10 @@ pub fn not_installed(config: &Config, calls: &[Completed], error: Option<&Diagno
 
 fn header_not_installed(config: &Config, header: &str) -> Option<Lack> {
     let what = format!("<{header}>");
+    if header.starts_with('/') && header.contains("/cuda-") {
+        let advice = "Include it by its name alone, or run the project's own set-up step in the target's `command`";
+        return Some(format!("The code includes {header}, a file of one toolkit on another machine. {advice}.").into());
+    }
     if let Some(library) = libraries::with_header(header) {
         return advise_library(config, &what, library).or_else(|| packaged_without(config, library, header));
     }

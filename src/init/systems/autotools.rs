@@ -50,7 +50,7 @@ pub fn draft(folder: &Folder) -> Option<Draft> {
     {
         draft.settings.push(Setting::word(format!("--enable-{name}"), TURNS_ON_CUDA));
     }
-    if !captured(r"(--with-cuda\[*=)", &build_text).is_empty() {
+    if !captured(r"(--with-cuda(?:\[*|@<:@)=|\$\{?with_cuda\}?/)", &build_text).is_empty() {
         draft.settings.push(Setting::new(
             "--with-cuda",
             "{toolkit_root}",

@@ -76,6 +76,19 @@ fn variable_overrides(build_text: &str) -> Vec<Setting> {
             );
         }
     }
+    for (flag, folder) in [("-I", "{toolkit_root}/include"), ("-L", "{toolkit_root}/lib64")] {
+        for name in make::toolkit_folder_variables(flag, build_text) {
+            if assignments.get(name).is_none_or(|value| value.is_empty()) {
+                overrides.insert(name, Setting::new(name, folder, "the build must be told where the toolkit is"));
+            }
+        }
+    }
+    // Choose CUDA where the Makefile has several back ends.
+    for (name, cuda) in make::back_ends(build_text) {
+        if assignments.get(name) != Some(&cuda) {
+            overrides.insert(name, Setting::new(name, cuda, TURNS_ON_CUDA));
+        }
+    }
     // Turn on the switches for CUDA that are off by default.
     for (name, on_value) in make::switches(build_text) {
         let is_off = assignments.get(name).is_none_or(|value| OFF_VALUES.contains(&value.to_lowercase().as_str()));
