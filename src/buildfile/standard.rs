@@ -13,6 +13,11 @@ pub fn pattern(standard: Standard) -> String {
     format!("{BEFORE_THE_YEAR}{}", standard.0)
 }
 
+/// A pattern for the places that ask for C++11 or C++14.
+pub fn pattern_before_17() -> String {
+    format!("{BEFORE_THE_YEAR}1[14]")
+}
+
 /// Raises each standard that is older than `standard` to it.
 pub fn raise(script: &Script, standard: Standard) -> Vec<Edit> {
     let mut edits = vec![];

@@ -4,6 +4,7 @@ use crate::{
     inspect::names::short,
     results::{ChangeKind, Linkage, Observed, Resources, Severity},
     text::words::listed,
+    toolchain::Arch,
 };
 use std::collections::BTreeSet;
 
@@ -30,10 +31,16 @@ pub fn differences(old: &Observed, new: &Observed, same_code: &BTreeSet<[String;
     if newest_arch(old) != newest_arch(new) {
         return found;
     }
+    // Only the newest arch's kernels are recorded, which a reader cannot know of a build for several.
+    let machine_archs: Vec<_> = new.archs.iter().filter(|arch| matches!(arch, Arch::Sm(..))).collect();
+    let on_arch = match machine_archs[..] {
+        [_, .., newest] => format!(" on {newest}"),
+        _ => String::new(),
+    };
     for (name, before) in &old.kernels {
         let Some(after) = new.kernels.get(name) else { continue };
         if let (Some(before), Some(after)) = (before.resources, after.resources) {
-            found.extend(of_resources(name, before, after));
+            found.extend(of_resources(name, before, after, &on_arch));
         }
         if before.hash != after.hash && !same_code.contains(&[before.hash.clone(), after.hash.clone()]) {
             let code = if after.resources.is_some() { "machine code" } else { "PTX" };
@@ -101,7 +108,7 @@ fn described(linkage: &Linkage) -> String {
     }
 }
 
-fn of_resources(kernel: &str, old: Resources, new: Resources) -> Option<Difference> {
+fn of_resources(kernel: &str, old: Resources, new: Resources, on_arch: &str) -> Option<Difference> {
     use Severity::{High, Low, Medium};
     // Registers are handed out in eights, so only crossing a multiple can cost occupancy.
     let more_registers = if new.registers.div_ceil(8) > old.registers.div_ceil(8) { Medium } else { Low };
@@ -128,7 +135,7 @@ fn of_resources(kernel: &str, old: Resources, new: Resources) -> Option<Differen
         // The highest severity sorts first.
         severity: severities.into_iter().min()?,
         subject: kernel.to_owned(),
-        detail: format!("`{}` went {}", short(kernel), listed(moves)),
+        detail: format!("`{}` went {}{on_arch}", short(kernel), listed(moves)),
         direction,
     })
 }

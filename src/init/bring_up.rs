@@ -19,7 +19,7 @@ const MAX_SWITCHES: usize = 4;
 /// The best that could be made of `draft`.
 pub async fn bring_up(trials: &Trials<'_>, draft: Draft) -> Result<Trial> {
     let Baseline { toolkit, compiler } = trials.baseline;
-    trials.say(format!("building {} with CUDA {toolkit} and {compiler}", draft.title()));
+    trials.say(format!("trying {} with CUDA {toolkit} and {compiler}", draft.title()));
     let plain = get_past_obstacles(trials, draft).await?;
     let best = Box::pin(widen::to_more_sources(trials, plain)).await?;
     if !leaves_cuda_out(trials, &best) {

@@ -147,7 +147,10 @@ fn other_reasons(standing: &Standing, serious_changes: &[changes::Group]) -> Vec
     if standing.working.is_empty() {
         reasons.extend(describe_causes("Does not work", &standing.refused));
     }
-    reasons.extend(serious_changes.iter().take(MAX_REASONS).map(|group| sentence(&group.summary)));
+    // Below a break, a change would otherwise read as another one.
+    let label = if standing.lost.is_empty() { "" } else { "Also changed: " };
+    reasons
+        .extend(serious_changes.iter().take(MAX_REASONS).map(|group| format!("{label}{}", sentence(&group.summary))));
     if serious_changes.len() > MAX_REASONS {
         reasons.push(format!(
             "\"Silent changes\" has {} too.",
@@ -231,8 +234,11 @@ fn tally(standing: &Standing) -> String {
         (working.iter().filter(|cell| cell.status == Status::Warn).count(), "with warnings"),
         (working.iter().filter(|cell| has_build_notes(cell)).count(), "with a note"),
     ];
-    let details: Vec<_> =
+    let mut details: Vec<_> =
         counts.iter().filter(|(number, _)| *number > 0).map(|(number, label)| format!("{number} {label}")).collect();
+    if !working.is_empty() && !working.iter().any(|cell| ran_correctly(cell)) {
+        details.insert(0, "none was run".into());
+    }
     if !details.is_empty() {
         tally += &format!(" ({})", details.join(", "));
     }

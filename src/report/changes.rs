@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     inspect::names::short,
-    results::{Change, ChangeKind, Results, Severity},
+    results::{Change, ChangeKind, Linkage, Results, Severity},
     text::{grouped, unique},
     toolchain::Toolkit,
 };
@@ -88,22 +88,35 @@ fn group_of(members: Vec<&Change>) -> Group<'_> {
     }
 }
 
-/// Tells of one symbol in full, and names the others.
+/// Says once what happened to many symbols, and names some of them.
 fn group_of_symbols(mut members: Vec<&Change>) -> Group<'_> {
     members.sort_by_key(|change| change.undone_by.is_none());
+    let first = members[0];
     let symbols = unique(members.iter().map(|change| &change.subject));
     let undone = unique(members.iter().filter(|change| change.undone_by.is_some()).map(|change| &change.subject));
-    let others = list(symbols[1..].iter().map(|symbol| format!("`{}`", short(symbol))), MAX_NAMED_SYMBOLS);
-    let mut summary = format!(
-        "{} In all, {} symbols change in this way, which matters to outside code that links to them. The others are {others}.",
-        members[0].summary,
-        symbols.len()
-    );
+    let names = list(symbols.iter().map(|symbol| format!("`{}`", short(symbol))), MAX_NAMED_SYMBOLS);
+    let mut summary = match loses_export(first) {
+        true => format!(
+            "{} symbols are no longer exported: {names}. That matters only to outside code that links to them.",
+            symbols.len()
+        ),
+        false => format!("{} symbols change in the same way: {names}. For example: {}", symbols.len(), first.summary),
+    };
+    if let Some(flags) = first.undone_by.as_ref().filter(|_| loses_export(first)) {
+        summary += &format!(" To export them again, build with {flags}.");
+    }
     if (1..symbols.len()).contains(&undone.len()) {
-        summary +=
-            &format!(" The flag was shown to work for {} of them; not every file was rebuilt with it.", undone.len());
+        summary += &format!(" That was shown to work for {} of them; not every file was rebuilt.", undone.len());
     }
     Group { summary, ..group_of(members) }
+}
+
+/// Whether other code could link to the symbol before, and no longer can. A direction reads `global to hidden`.
+fn loses_export(change: &Change) -> bool {
+    let exported = [Linkage::Global, Linkage::Weak].map(|linkage| linkage.to_string());
+    let is_exported = |linkage: &str| exported.iter().any(|name| name == linkage);
+    let linkages = change.direction.first().and_then(|direction| direction.split_once(" to "));
+    linkages.is_some_and(|(before, after)| is_exported(before) && !is_exported(after))
 }
 
 fn describe_scope(members: &[&Change], targets: &BTreeSet<&str>) -> String {
@@ -117,7 +130,7 @@ fn describe_scope(members: &[&Change], targets: &BTreeSet<&str>) -> String {
         }
         format!("{steps} in {target_names} · {}", shared.describe())
     } else if targets.is_empty() {
-        format!("{steps}: a toolchain change, with no effect seen in the cells that built")
+        format!("{steps}: a toolchain change; this run did not show whether it affects your targets")
     } else {
         let noun = if targets.len() == 1 { "the target" } else { "the targets" };
         format!("{steps}: a toolchain change that affects {noun} {target_names}")
@@ -139,14 +152,15 @@ mod tests {
             kind: ChangeKind::Symbols,
             subject: format!("{name}(int)"),
             summary: format!("`{name}` is no longer exported."),
+            direction: ["weak to absent".to_owned()].into(),
             undone_by: (name == "c").then(|| "--flag".into()),
             ..results.changes[0].clone()
         };
         let changes = ["a", "b", "c", "d"].map(change);
         assert_eq!(groups(&changes[..3]).len(), 3);
         let summaries: Vec<_> = groups(&changes).into_iter().map(|group| group.summary).collect();
-        let expected = "`c` is no longer exported. In all, 4 symbols change in this way, which matters to outside code that links to them. The others are `a`, `b`, `d`. \
-                        The flag was shown to work for 1 of them; not every file was rebuilt with it.";
+        let expected = "4 symbols are no longer exported: `c`, `a`, `b`, `d`. That matters only to outside code that links to them. \
+                        To export them again, build with --flag. That was shown to work for 1 of them; not every file was rebuilt.";
         assert_eq!(summaries, [expected]);
     }
 }

@@ -30,7 +30,7 @@ pub fn costs(results: &Results) -> Vec<String> {
         clauses.extend(driver_clause(from, to));
         clauses.extend(dropped_gpus_clause(old, new, &built_archs));
         if !clauses.is_empty() {
-            sentences.push(format!("CUDA {to} {}.", clauses.join(". It ")));
+            sentences.push(format!("CUDA {to} {}.", clauses.join(&format!(". CUDA {to} also "))));
         }
     }
     sentences
@@ -59,6 +59,8 @@ fn dropped_gpus_clause(old: &Fingerprint, new: &Fingerprint, built_archs: &BTree
     let dropped_archs_in_use = listed(dropped_archs.intersection(built_archs));
     if !dropped_archs_in_use.is_empty() {
         clause += &format!(", and this project was built for {dropped_archs_in_use} until now");
+    } else if !built_archs.is_empty() {
+        clause += ", for which this run built nothing";
     }
     Some(clause)
 }

@@ -63,7 +63,7 @@ fn links(change: &Change, chain: &Chain) -> Vec<String> {
 fn kernel_step(change: &Change, chain: &Chain) -> Option<String> {
     let kernel = chain.kernel.as_ref().filter(|_| change.kind == ChangeKind::Results)?;
     let values = chain.values.as_ref().map(|values| {
-        format!(" It leaves {} of {} values of {} bytes different.", values.differing, values.compared, values.width)
+        format!(" Of the {} {}-byte values compared, {} differ.", values.compared, values.width, values.differing)
     });
     Some(format!(
         "`{kernel}` is the first whose output differs although its inputs do not.{}",
@@ -98,7 +98,7 @@ fn part_step(change: &Change, chain: &Chain, is_one_of_several: bool) -> Option<
             format!("Proven: with {old} the old {moved} comes back, and in a control that lacks only this it does not.")
         }
         _ => format!(
-            "Proven: with {old} and all else new, the old {moved} comes back. Built in the same way with no part swapped, it does not."
+            "Proven: with {old} and all else new, the old {moved} comes back. A control build, with no part swapped, does not bring it back."
         ),
     };
     Some(format!("{name}. {proof}"))

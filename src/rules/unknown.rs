@@ -24,7 +24,7 @@ pub fn cause(case: &Case) -> Cause {
         }
         None => {
             let cause = unknown(match case.cell.status {
-                Status::Warn => format!("No cell of this run builds without a warning: {error}."),
+                Status::Warn => format!("Every cell that builds has a warning: {error}."),
                 _ => format!("The target builds in no cell of this run: {error}."),
             });
             if case.symptom().is(MISSING_HEADER) {
