@@ -106,7 +106,31 @@ impl Parts {
 
     async fn python_packages(&self, need: &Need, wheels: &Wheels) -> InfraResult<Part> {
         self.check_torch_accepts_toolkit(need, wheels).await?;
-        self.obtain_for(wheels, requirements_part(need), &requirements(need)).await
+        let resolve = async {
+            let requirements = requirements(need);
+            let Some(torch) = self.preferred_torch(need, wheels).await? else {
+                return self.pin_python_packages(wheels, python_spec(need), &requirements).await;
+            };
+            let with_torch = [&requirements[..], &[torch]].concat();
+            match self.pin_python_packages(wheels, python_spec(need), &with_torch).await {
+                // Another requirement, such as torchvision, needs a newer PyTorch.
+                Err(InfraError::Unavailable(_)) => {
+                    self.pin_python_packages(wheels, python_spec(need), &requirements).await
+                }
+                other => other,
+            }
+        };
+        self.obtain_with(wheels, requirements_part(need), None, resolve).await
+    }
+
+    /// A requirement for the one release of PyTorch that suits this toolkit best, if pip would choose another.
+    async fn preferred_torch(&self, need: &Need, wheels: &Wheels) -> InfraResult<Option<String>> {
+        let asked = torch_ranges(need);
+        if asked.is_empty() {
+            return Ok(None);
+        }
+        let versions = self.versions_for(wheels, "torch").await?;
+        Ok(torch::nearest_to_older_toolkits(need.toolkit, &versions, &asked).map(|version| format!("torch=={version}")))
     }
 
     /// Refuses the toolkit if the target asks only for releases of PyTorch that are built for another one.

@@ -157,13 +157,24 @@ impl Parts {
         self.obtain_with(&self.wheels, part, moved_to, resolve).await
     }
 
-    /// Installs wheels for the Python and the platform of `wheels`.
+    /// Chooses wheels for the Python of `wheels`, which `python` names.
+    pub(super) async fn pin_python_packages(
+        &self,
+        wheels: &Wheels,
+        python: &str,
+        requirements: &[String],
+    ) -> InfraResult<Vec<Pin>> {
+        let question = format!("{} for {python}", requirements.join(" "));
+        self.remember_pins(&question, KEEP_SOLUTION, retry(|| wheels.resolve(requirements))).await
+    }
+
+    /// Installs wheels for the platform of `wheels`.
     pub(super) async fn obtain_for(&self, wheels: &Wheels, part: String, requirements: &[String]) -> InfraResult<Part> {
         let resolve = self.remember_pins(&part, KEEP_SOLUTION, retry(|| wheels.resolve(requirements)));
         self.obtain_with(wheels, part.clone(), None, resolve).await
     }
 
-    async fn obtain_with(
+    pub(super) async fn obtain_with(
         &self,
         wheels: &Wheels,
         part: String,

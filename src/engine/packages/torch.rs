@@ -26,12 +26,26 @@ pub fn built_for(toolkit: Toolkit) -> Option<&'static str> {
     BUILT_FOR.iter().find(|(major, _)| *major == toolkit.major).map(|(_, releases)| *releases)
 }
 
-/// Whether one of `versions` is within all of `ranges`. A range that cannot be read is left to pip.
+/// Of the `versions` that accept this toolkit and are within `asked`, the nearest to those for the toolkits before it.
+/// An upgrade then changes PyTorch as little as it can, and PyTorch's own breaks are not taken for the toolkit's.
+/// `None` for the oldest toolkit, for which the newest release is the nearest, as pip chooses anyway.
+pub fn nearest_to_older_toolkits(toolkit: Toolkit, versions: &[String], asked: &[String]) -> Option<Version> {
+    let (oldest_major, _) = BUILT_FOR[0];
+    let built_for = built_for(toolkit).filter(|_| toolkit.major > oldest_major)?;
+    that_fit(versions, &[asked, &[built_for.to_owned()]].concat()).into_iter().min()
+}
+
+/// Whether one of `versions` is within all of `ranges`.
 pub fn any_fits(versions: &[String], ranges: &[String]) -> bool {
+    !that_fit(versions, ranges).is_empty()
+}
+
+/// A range that cannot be read is left to pip.
+fn that_fit(versions: &[String], ranges: &[String]) -> Vec<Version> {
     let ranges: Vec<_> =
         ranges.iter().flat_map(|range| VersionSpec::from_str(range, ParseStrictness::Lenient)).collect();
-    let mut versions = versions.iter().flat_map(|text| text.parse::<Version>());
-    versions.any(|version| ranges.iter().all(|range| range.matches(&version)))
+    let versions = versions.iter().flat_map(|text| text.parse::<Version>());
+    versions.filter(|version| ranges.iter().all(|range| range.matches(version))).collect()
 }
 
 /// Whether a release within `asked` could accept this toolkit. It is judged from the ranges alone, with no network.
@@ -55,6 +69,17 @@ mod tests {
         assert_eq!(accepts(">=2.11"), [false, true, false]);
         assert_eq!(accepts(">2.9,<2.11"), [true, false, false]);
         assert_eq!(accepts("==2.4.*"), [true, false, false]);
+    }
+
+    #[test]
+    fn an_upgrade_moves_pytorch_as_little_as_it_can() {
+        let versions = ["2.16.0", "2.12.0", "2.11.0", "2.10.0", "2.9.1"].map(String::from);
+        let chosen = |major, asked: &str| {
+            nearest_to_older_toolkits(Toolkit::new(major, 0), &versions, &[asked.into()]).map(|found| found.to_string())
+        };
+        assert_eq!(chosen(12, ""), None);
+        assert_eq!(chosen(13, "").as_deref(), Some("2.11.0"));
+        assert_eq!(chosen(13, ">=2.12").as_deref(), Some("2.12.0"));
     }
 
     #[test]

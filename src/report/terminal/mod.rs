@@ -159,7 +159,7 @@ fn show_finding(screen: &mut Screen, finding: &Finding) {
         screen.say("      fix:  ", fix);
     }
     if cause.kind == CauseKind::Unknown && !cause.experiments.is_empty() {
-        screen.say("      ruled out: ", &cause.experiments.join(" "));
+        screen.say("      tried: ", &cause.experiments.join(" "));
     }
     screen.say("      in:   ", &finding.scope);
 }
