@@ -40,6 +40,7 @@ pub fn for_trial(trial: &Trial, folder: &Folder) -> Vec<Draft> {
     let search_path = toolkits_search_path(trial).filter(|setting| !trial.draft.has_setting(&setting.name));
     drafts.extend(search_path.map(|setting| trial.draft.with_setting(setting)));
     drafts.extend(with_shared_boost(trial));
+    drafts.extend(with_cmake_3(trial));
     let is_from_compiler = trial.first_error().is_some_and(|error| error.unit.is_some());
     if !is_from_compiler {
         let message = trial.first_error().filter(|error| !error.is_failed_command());
@@ -116,21 +117,45 @@ fn with_shared_boost(trial: &Trial) -> Option<Draft> {
     Some(draft)
 }
 
-/// For a build whose arch is an option, with a default that the toolkit no longer has: another value for that option.
+/// For a build whose archs are an option, with a default that the toolkit refuses: another value for that option.
 fn newer_default_arch(trial: &Trial, folder: &Folder) -> Option<Setting> {
     let errors = &trial.record.build.as_ref()?.diagnostics;
     let refusal = r"Unsupported gpu architecture '(?:sm|compute)_([0-9]+)'";
     let refused = errors.iter().find_map(|error| captured(refusal, &error.message).pop_first())?;
     let build_text = folder.build_text(|_| true);
-    let defaults = match trial.draft.system {
+    let mut defaults = match trial.draft.system {
         System::Make => make::assignments(&build_text),
         System::CMake => cmake::cache_variables(&build_text),
         _ => return None,
     };
-    let is_refused_arch = |value: &str| value.trim_start_matches("sm_").trim_start_matches("compute_") == refused;
-    let (name, value) = defaults.into_iter().find(|(name, value)| is_about_the_arch(name) && is_refused_arch(value))?;
-    let why = format!("its default, {value}, is an arch that the toolkit no longer has");
-    Some(Setting::new(name, value.replace(refused, ARCH_SPELLINGS[0]), why))
+    // The toolkit may refuse several archs of one list, and names only the first.
+    for setting in &trial.draft.settings {
+        defaults.entry(&setting.name).and_modify(|value| *value = setting.value.as_deref().unwrap_or_default());
+    }
+    let mut of_archs = defaults.into_iter().filter(|(name, value)| is_about_the_arch(name) && !value.contains('$'));
+    let (name, value) = of_archs.find_map(|(name, value)| Some((name, with_newer_arch(value, refused)?)))?;
+    Some(Setting::new(name, value, "its default names an arch that the toolkit does not have"))
+}
+
+/// A list of archs, or of their flags, with one that every toolkit has in place of `refused`. `None` if it lacks that.
+fn with_newer_arch(value: &str, refused: &str) -> Option<String> {
+    static NUMBER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[0-9]+(?:\.[0-9])?").expect("the pattern is valid"));
+    let [plain, _, dotted] = ARCH_SPELLINGS;
+    let newer = NUMBER.replace_all(value, |found: &regex::Captures| match &found[0] {
+        number if number == refused => plain.to_owned(),
+        number if number.replace('.', "") == refused => dotted.to_owned(),
+        number => number.to_owned(),
+    });
+    (newer != value).then(|| newer.into_owned())
+}
+
+/// For build files that CMake 4 refuses, as it does those that ask for an old policy.
+fn with_cmake_3(trial: &Trial) -> Option<Draft> {
+    let error = trial.first_error().filter(|error| error.tool == "cmake")?;
+    let is_about_a_policy = !captured(r"\b(CMP[0-9]{4})\b", error.whole_message()).is_empty();
+    let mut draft = trial.draft.clone();
+    let is_new = draft.conda.insert("cmake<4".into(), "CMake 4 refuses these build files".into()).is_none();
+    (is_about_a_policy && is_new).then_some(draft)
 }
 
 /// For a build that makes its arch flag from a variable which it never sets, as with `-arch=sm_$(ccap)`: a value for that.
@@ -156,8 +181,8 @@ fn with_output_folders(trial: &Trial) -> Option<Draft> {
 }
 
 fn is_about_the_arch(name: &str) -> bool {
-    const WORDS: [&str; 10] =
-        ["ARCH", "ARCHS", "ARCHITECTURE", "ARCHITECTURES", "SM", "SMS", "CC", "CAPABILITY", "CAP", "CCAP"];
+    const WORDS: [&str; 11] =
+        ["GENCODE", "ARCH", "ARCHS", "ARCHITECTURE", "ARCHITECTURES", "SM", "SMS", "CC", "CAPABILITY", "CAP", "CCAP"];
     name.to_uppercase().split('_').any(|word| WORDS.contains(&word))
 }
 
@@ -233,6 +258,20 @@ fn arch_spellings(message: &str) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_the_refused_arch_of_a_default_is_replaced() {
+        let table = [
+            ("sm_35", Some("sm_80")),
+            ("35 61 135", Some("80 61 135")),
+            ("3.5;7.0", Some("8.0;7.0")),
+            ("-gencode arch=compute_35,code=sm_35", Some("-gencode arch=compute_80,code=sm_80")),
+            ("sm_70", None),
+        ];
+        for (value, newer) in table {
+            assert_eq!(with_newer_arch(value, "35").as_deref(), newer);
+        }
+    }
 
     #[test]
     fn an_option_that_a_message_asks_for_gets_the_value_that_its_name_suggests() {

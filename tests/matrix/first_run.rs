@@ -286,3 +286,12 @@ fn configure_is_quoted_and_is_given_the_package_that_it_speaks_of() {
     project.matrix(&format!("{} -- sh configure '&&' make", INIT.replace("gcc-12", "gcc-13"))).exits(0);
     mentions(&project.read("matrix.toml"), "conda = [\"zstd\"]");
 }
+
+#[test]
+fn build_files_that_ask_for_an_old_policy_get_cmake_3() {
+    let lists = "cmake_minimum_required(VERSION 3.20)\ncmake_policy(SET CMP0026 OLD)\nproject(p NONE)\n\
+        add_custom_target(k ALL nvcc -c ${CMAKE_SOURCE_DIR}/k.cu)\n";
+    let project = Project::new("", &[("CMakeLists.txt", lists), ("k.cu", KERNEL)]);
+    mentions(&project.matrix(INIT).exits(0).stdout, "It builds with CUDA 13.0");
+    mentions(&project.read("matrix.toml"), "conda = [\"cmake<4\"]");
+}
