@@ -3,6 +3,8 @@
 //! The build files give a first draft of each target. The draft is then built with the toolkit that the project is
 //! known to work with, and corrected by what the build turns out to need.
 
+mod arch_options;
+mod asked_for;
 mod bring_up;
 mod downloads;
 mod draft;

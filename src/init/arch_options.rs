@@ -1,0 +1,95 @@
+//! Finds the option through which a build is told its archs, and a value for it that the toolkit takes.
+
+use super::{
+    draft::{Setting, System},
+    survey::Folder,
+    trial::Trial,
+};
+use crate::{
+    build::has_empty_arch,
+    buildfile::{captured, cmake, make},
+};
+use regex::Regex;
+use std::sync::LazyLock;
+
+/// Three ways to write the arch for a build that insists on being told one. Every toolkit from 11.0 on has this one.
+const ARCH_SPELLINGS: [&str; 3] = ["80", "sm_80", "8.0"];
+
+/// For a build whose archs are an option, with a default that the toolkit refuses: another value for that option.
+pub fn newer_default_arch(trial: &Trial, folder: &Folder) -> Option<Setting> {
+    let errors = &trial.record.build.as_ref()?.diagnostics;
+    let refusal = r"Unsupported gpu architecture '(?:sm|compute)_([0-9]+)'";
+    let refused = errors.iter().find_map(|error| captured(refusal, &error.message).pop_first())?;
+    let build_text = folder.build_text(|_| true);
+    let mut defaults = match trial.draft.system {
+        System::Make => make::assignments(&build_text),
+        System::CMake => cmake::cache_variables(&build_text),
+        _ => return None,
+    };
+    // The toolkit may refuse several archs of one list, and names only the first.
+    for setting in &trial.draft.settings {
+        defaults.entry(&setting.name).and_modify(|value| *value = setting.value.as_deref().unwrap_or_default());
+    }
+    let mut of_archs = defaults.into_iter().filter(|(name, value)| is_about_the_arch(name) && !value.contains('$'));
+    let (name, value) = of_archs.find_map(|(name, value)| Some((name, with_newer_arch(value, refused)?)))?;
+    Some(Setting::new(name, value, "its default names an arch that the toolkit does not have"))
+}
+
+/// A list of archs, or of their flags, with one that every toolkit has in place of `refused`. `None` if it lacks that.
+fn with_newer_arch(value: &str, refused: &str) -> Option<String> {
+    static NUMBER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[0-9]+(?:\.[0-9])?").expect("the pattern is valid"));
+    let [plain, _, dotted] = ARCH_SPELLINGS;
+    let newer = NUMBER.replace_all(value, |found: &regex::Captures| match &found[0] {
+        number if number == refused => plain.to_owned(),
+        number if number.replace('.', "") == refused => dotted.to_owned(),
+        number => number.to_owned(),
+    });
+    (newer != value).then(|| newer.into_owned())
+}
+
+/// For a build that makes its arch flag from a variable which it never sets, as with `-arch=sm_$(ccap)`: a value for that.
+pub fn unset_arch(trial: &Trial, folder: &Folder) -> Option<Setting> {
+    let errors = &trial.record.build.as_ref()?.diagnostics;
+    errors.iter().find(|error| has_empty_arch(error))?;
+    let build_text = folder.build_text(|_| true);
+    let names = captured(r"(?:compute|sm)_\$[({](\w+)[)}]", &build_text);
+    let name = names.into_iter().find(|name| !trial.draft.has_setting(name))?;
+    Some(Setting::new(name, ARCH_SPELLINGS[0], "the build must be told the arch"))
+}
+
+pub fn is_about_the_arch(name: &str) -> bool {
+    const WORDS: [&str; 11] =
+        ["GENCODE", "ARCH", "ARCHS", "ARCHITECTURE", "ARCHITECTURES", "SM", "SMS", "CC", "CAPABILITY", "CAP", "CCAP"];
+    name.to_uppercase().split('_').any(|word| WORDS.contains(&word))
+}
+
+/// The ways to write the arch, with that of the message's own example first.
+pub fn arch_spellings(message: &str) -> Vec<String> {
+    static DOTTED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b[3-9]\.[0-9]\b").expect("the pattern is valid"));
+    let mut spellings = ARCH_SPELLINGS.map(String::from).to_vec();
+    if message.contains("sm_") {
+        spellings.swap(0, 1);
+    } else if DOTTED.is_match(message) {
+        spellings.swap(0, 2);
+    }
+    spellings
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_refused_arch_of_a_default_is_replaced() {
+        let table = [
+            ("sm_35", Some("sm_80")),
+            ("35 61 135", Some("80 61 135")),
+            ("3.5;7.0", Some("8.0;7.0")),
+            ("-gencode arch=compute_35,code=sm_35", Some("-gencode arch=compute_80,code=sm_80")),
+            ("sm_70", None),
+        ];
+        for (value, newer) in table {
+            assert_eq!(with_newer_arch(value, "35").as_deref(), newer);
+        }
+    }
+}
