@@ -56,6 +56,15 @@ pub fn undeclared_switches(text: &str) -> BTreeSet<&str> {
     names
 }
 
+/// The cache variables that choose a back end, as in `if(BACKEND STREQUAL "CUDA")`, each with its word for CUDA. One
+/// whose default is CUDA already is left out.
+pub fn back_ends(text: &str) -> BTreeMap<&str, &str> {
+    let compared = Regex::new(r#"(\w+)\}?"?\s+STREQUAL\s+"?((?i:cuda))"?\s*\)"#).expect("the pattern is valid");
+    let defaults = cache_variables(text);
+    let pairs = compared.captures_iter(text).map(|found| found.extract().1).map(|[name, cuda]| (name, cuda));
+    pairs.filter(|(name, cuda)| defaults.get(name).is_some_and(|default| default != cuda)).collect()
+}
+
 /// The default of each cache variable.
 pub fn cache_variables(text: &str) -> BTreeMap<&str, &str> {
     let pattern = Regex::new(r#"(?i)\bset\s*\(\s*(\w+)\s+"?([^"\s]*)"?\s+CACHE\b"#).expect("the pattern is valid");

@@ -34,8 +34,10 @@ pub fn switches(text: &str) -> BTreeMap<&str, &str> {
 
 /// The variables that choose a back end, as in `ifeq ($(DEVICE),CUDA)`, each with its word for CUDA.
 pub fn back_ends(text: &str) -> BTreeMap<&str, &str> {
-    static COMPARED: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"ifeq\s*\(\s*"?\$[({](\w+)[)}]"?\s*,\s*"?((?i:cuda))"?\s*\)"#).unwrap());
+    static COMPARED: LazyLock<Regex> = LazyLock::new(|| {
+        let variable = r"(?:\$\(strip +)?\$[({](\w+)[)}]\)?";
+        Regex::new(&format!(r#"ifeq\s*\(\s*"?{variable}"?\s*,\s*"?((?i:cuda|nvcc))"?\s*\)"#)).unwrap()
+    });
     COMPARED.captures_iter(text).map(|found| found.extract().1).map(|[name, value]| (name, value)).collect()
 }
 

@@ -2,7 +2,7 @@
 
 use super::{
     Baseline, downloads,
-    draft::Draft,
+    draft::{Draft, System},
     optional_parts, remedies, switches,
     trial::{Trial, Trials},
     widen,
@@ -32,6 +32,18 @@ pub async fn bring_up(trials: &Trials<'_>, draft: Draft) -> Result<Trial> {
 /// Tries the options and goals whose names suggest CUDA, for a build that compiles none.
 async fn turn_cuda_on(trials: &Trials<'_>, mut best: Trial) -> Result<Trial> {
     let plain = best.draft.clone();
+    // A `configure` script that finds no MPI may quietly leave out all the programs.
+    let folder = trials.survey.folder(&plain.folder);
+    if plain.system == System::Autotools
+        && folder.foreign_headers(folder.files()).contains("mpi.h")
+        && let Some(draft) = remedies::with_mpi_wrappers(&plain)
+    {
+        trials.say(format!("{} compiles no CUDA source; trying MPI", plain.title()));
+        let trial = get_past_obstacles(trials, draft).await?;
+        if trial.has_built() && !leaves_cuda_out(trials, &trial) {
+            return Ok(trial);
+        }
+    }
     for switch in switches::that_are_off(trials, &plain).await?.into_iter().take(MAX_SWITCHES) {
         let argument = switch.argument(plain.system);
         trials.say(format!("{} compiles no CUDA source; trying {argument}", plain.title()));

@@ -22,7 +22,7 @@ mod widen;
 
 pub use matrix_file::Baseline;
 
-use crate::{run::Host, spec::Spec, text::words::list, toolchain::Compiler};
+use crate::{buildfile::captured, run::Host, spec::Spec, text::words::list, toolchain::Compiler};
 use anyhow::Result;
 use draft::{Draft, System};
 use std::{
@@ -92,19 +92,31 @@ impl Setup {
     /// Builds each draft, and keeps those that are worth a target. All that it learns is in `self` at once, so that
     /// it may be abandoned at any time.
     pub async fn learn_by_building(&mut self, host: &Host) -> Result<()> {
-        let without_cuda = self.try_drafts(host).await?;
-        if !self.targets.is_empty() {
-            return Ok(());
+        let mut without_cuda = self.try_drafts(host).await?;
+        if self.targets.is_empty() {
+            self.untried = systems::drafts_without_a_build(&self.survey.top(), MAX_TARGETS).into();
+            // Single sources could all pass while the project's own build has a break, as in its host code.
+            let is_single_source = |draft: &Draft| draft.system == System::LooseSources;
+            let own_build = without_cuda.iter().position(|draft| self.has_rules_for_cuda(draft));
+            if self.untried.is_empty() || (own_build.is_some() && self.untried.iter().all(is_single_source)) {
+                // A run will at least say why this build gives no answer.
+                self.untried.clear();
+                self.targets.extend((!without_cuda.is_empty()).then(|| without_cuda.remove(own_build.unwrap_or(0))));
+            }
         }
-        self.untried = systems::drafts_without_a_build(&self.survey.top(), MAX_TARGETS).into();
-        if self.untried.is_empty() {
-            // There is nothing better, and a run will at least say why this build gives no answer.
-            self.targets.extend(without_cuda.into_iter().take(1));
-            return Ok(());
+        for draft in without_cuda {
+            self.remarks.push(format!("Left out: {}. {}", draft.title(), draft.outcome.unwrap_or_default()));
         }
+        let Some(first) = self.untried.front() else { return Ok(()) };
         self.remarks.extend(systems::unreadable::remark(&self.survey.top()));
-        self.remarks.push(format!("So the targets are {}, and not the project's own build.", self.untried[0].system));
+        self.remarks.push(format!("So the targets are {}, and not the project's own build.", first.system));
         self.try_drafts(host).await.map(drop)
+    }
+
+    /// Whether a build's files show that it compiles CUDA sources, given the right options.
+    fn has_rules_for_cuda(&self, draft: &Draft) -> bool {
+        let build_text = self.survey.folder(&draft.folder).build_text(|_| true);
+        draft.system != System::OwnCommand && !captured(r"(?i)(nvcc|\.cu\b)", &build_text).is_empty()
     }
 
     /// Tries the untried drafts. Gives back those that were left out because they compile no CUDA.
@@ -166,7 +178,7 @@ impl Setup {
         is_built_already || is_in_failing_build || working_builds().any(|target| target.folder == draft.folder)
     }
 
-    /// Makes a target of a trial, or a remark. Gives its draft back if it compiles no CUDA.
+    /// Makes a target of a trial, or a remark. If it compiles no CUDA, its draft is given back instead.
     fn settle(&mut self, trial: Trial) -> Option<Draft> {
         let title = trial.draft.title();
         let outcome = trial.describe(self.baseline);
@@ -174,11 +186,8 @@ impl Setup {
         draft.has_built = trial.has_built();
         draft.fails_in_nvcc = !draft.has_built && trial.has_run_nvcc();
         if trial.compiles_no_cuda() {
-            self.remarks.push(format!(
-                "Left out: {title}. It succeeds, but no CUDA compile was seen in it.{}",
-                trial.short_output()
-            ));
-            return Some(draft);
+            let outcome = format!("It succeeds, but no CUDA compile was seen in it.{}", trial.short_output());
+            return Some(Draft { outcome: Some(outcome), ..draft });
         }
         let has_outer_target = self.targets.iter().any(|target| draft.folder.starts_with(&target.folder));
         if draft.system.is_a_build() && !draft.has_built && (has_outer_target || self.is_beside_the_cuda(&trial)) {

@@ -80,12 +80,16 @@ fn toolkits_search_path(trial: &Trial) -> Option<Setting> {
 fn with_mpi(trial: &Trial) -> Option<Draft> {
     let error = trial.first_error()?;
     let sign = if error.tool == "configure" { r"(?i)\b(mpi)" } else { r"undefined reference to .(MPI_|ompi_)" };
-    let takes_variables = matches!(trial.draft.system, System::Autotools | System::Make);
-    if captured(sign, &error.message).is_empty() || !takes_variables || trial.draft.has_setting("CC") {
+    if captured(sign, &error.message).is_empty() { None } else { with_mpi_wrappers(&trial.draft) }
+}
+
+/// The draft with MPI, and with its wrappers as the compilers. `None` if the build cannot be told that, or has been.
+pub fn with_mpi_wrappers(draft: &Draft) -> Option<Draft> {
+    if !matches!(draft.system, System::Autotools | System::Make) || draft.has_setting("CC") {
         return None;
     }
     let why = "the build needs MPI's wrappers, which run the cell's compilers";
-    let mut draft = trial.draft.with_setting(Setting::new("CC", "mpicc", why));
+    let mut draft = draft.with_setting(Setting::new("CC", "mpicc", why));
     draft.add_tools([libraries::known_package("mpi")?]);
     Some(draft.with_setting(Setting::new("CXX", "mpicxx", why)))
 }

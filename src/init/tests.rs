@@ -90,6 +90,12 @@ fn host_code_alone_is_a_project_if_it_uses_the_toolkit() {
 }
 
 #[test]
+fn loose_host_code_that_uses_the_toolkit_is_built_beside_the_kernels() {
+    let text = tables(&[("k.cu", ""), ("host.c", "#include <cuda.h>\n"), ("other.c", "")]);
+    assert!(text.contains("k.cu") && text.contains("host.c") && !text.contains("other.c"), "{text}");
+}
+
+#[test]
 fn each_build_in_a_tree_is_a_target_or_is_named() {
     let makefile = "all:\n\tnvcc k.cu\n";
     let files = ["a/Makefile", "a/tests/Makefile", "b/Makefile", "third_party/c/Makefile"].map(|name| (name, makefile));
@@ -109,6 +115,15 @@ fn a_makefile_with_several_back_ends_is_told_to_use_cuda_and_where_that_is() {
     let makefile =
         "BACKEND ?= cpu\nifeq ($(BACKEND), cuda)\nFLAGS = -I$(GPU_INC) -L$(CUDA_LIBDIR) -L$(GPU_LIB)/x\nendif\n";
     insta::assert_snapshot!(tables(&[("Makefile", makefile)]), @r#"command = 'make BACKEND=cuda CUDA_LIBDIR="{toolkit_root}"/lib64 GPU_INC="{toolkit_root}"/include'"#);
+}
+
+#[test]
+fn an_option_that_names_a_back_end_or_a_toolchain_is_set_to_cuda() {
+    let lists = "project(p)\nset(P_BACKEND\n \"cpu\"\n CACHE STRING \"\")\nif(${P_BACKEND} STREQUAL \"cuda\")\nendif()\n\
+        if(language STREQUAL CUDA)\nendif()\n";
+    assert_eq!(tables(&[("CMakeLists.txt", lists)]), "cmake = \".\"\ncmake_args = [\"-DP_BACKEND=cuda\"]");
+    let makefile = "TOOLCHAIN ?= GCC\nifeq ($(strip $(TOOLCHAIN)),NVCC)\nendif\nifeq ($(CC),nvcc)\nendif\n";
+    assert_eq!(tables(&[("Makefile", makefile)]), r#"command = "make TOOLCHAIN=NVCC""#);
 }
 
 #[test]

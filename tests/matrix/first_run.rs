@@ -295,3 +295,13 @@ fn build_files_that_ask_for_an_old_policy_get_cmake_3() {
     mentions(&project.matrix(INIT).exits(0).stdout, "It builds with CUDA 13.0");
     mentions(&project.read("matrix.toml"), "conda = [\"cmake<4\"]");
 }
+
+#[test]
+fn single_sources_do_not_answer_for_a_build_whose_cuda_could_not_be_turned_on() {
+    let makefile = "all:\n\t@echo Set FLAVOUR first\nifdef FLAVOUR\n\tnvcc -c k.cu\nendif\n";
+    let project = Project::new("", &[("Makefile", makefile), ("k.cu", KERNEL)]);
+    let said = project.matrix(INIT).exits(0).stdout;
+    mentions(&said, "no CUDA compile was seen in it. It prints: Set FLAVOUR first");
+    let written = project.read("matrix.toml");
+    assert!(written.contains("command = \"make\"") && !written.contains("sources = "), "{written}");
+}

@@ -57,6 +57,7 @@ mod tests {
             ("/bin/bash: line 1: aclocal-1.14: command not found", Some("ask for aclocal-1.14. Run `autoreconf")),
             ("panicked at src/lib.rs:12:9:\n  Could not find a cuda installation", Some("CUDA_LIBRARY_PATH")),
             ("error: \"Could not find `protoc`. If `protoc` is installed", Some("libprotobuf")),
+            ("meson.build:1:0: ERROR: Unknown compiler(s): [['gfortran'], ['flang']]", Some("Fortran")),
             ("error: libpython3.12.a", Some("libpython-static")),
             ("    return os.environ['CUDAHOME']\nKeyError: 'CUDAHOME'", Some("env = { CUDAHOME =")),
             ("configure: error: cufft library not found", None),

@@ -57,5 +57,13 @@ pub fn draft(folder: &Folder) -> Option<Draft> {
             "the build must be told where the toolkit is; each cell puts its own for {toolkit_root}",
         ));
     }
+    for name in captured(r"AC_ARG_WITH\(\s*\[?(cuda[-_](?:inc|lib)[\w-]*)", &build_text) {
+        let folder = if name.contains("inc") { "{toolkit_root}/include" } else { "{toolkit_root}/lib64" };
+        draft.settings.push(Setting::new(
+            format!("--with-{name}"),
+            folder,
+            "the build must be told where the toolkit is",
+        ));
+    }
     Some(draft)
 }

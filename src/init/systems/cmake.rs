@@ -31,6 +31,8 @@ pub fn draft(folder: &Folder) -> Option<Draft> {
     }
     let switches = cmake::options_that_are_off(&cmake_lists).into_iter().filter(|name| is_cuda_switch(name));
     draft.settings.extend(switches.map(|name| Setting::new(name, "ON", TURNS_ON_CUDA)));
+    let back_ends = cmake::back_ends(&cmake_lists).into_iter();
+    draft.settings.extend(back_ends.map(|(name, cuda)| Setting::new(name, cuda, TURNS_ON_CUDA)));
     if build_text.contains("gtest_discover_tests") {
         let why = "the build would otherwise run the tests to list them, and they may need a GPU";
         draft.settings.push(Setting::new("CMAKE_GTEST_DISCOVER_TESTS_DISCOVERY_MODE", "PRE_TEST", why));

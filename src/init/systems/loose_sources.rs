@@ -19,12 +19,12 @@ use std::{
 /// A target for each source that uses the toolkit or, if there are more than `max_targets`, one target for them all.
 pub fn drafts(top: &Folder, max_targets: usize) -> Vec<Draft> {
     let mut sources = sources_in(top, &[Language::Cuda]);
-    let mut patterns = vec!["**/*.cu".to_owned()];
-    if sources.is_empty() {
-        sources = sources_in(top, &[Language::C, Language::Cpp]);
-        sources.retain(|file| scan::included(&top.read(file)).0.iter().any(|header| is_toolkit_header(header)));
-        patterns = sources.iter().map(|file| file.to_string_lossy().into_owned()).collect();
-    }
+    let mut patterns = if sources.is_empty() { vec![] } else { vec!["**/*.cu".to_owned()] };
+    // Host code breaks too, as when it calls a function that the toolkit has removed.
+    let mut host_sources = sources_in(top, &[Language::C, Language::Cpp]);
+    host_sources.retain(|file| scan::included(&top.read(file)).0.iter().any(|header| is_toolkit_header(header)));
+    patterns.extend(host_sources.iter().map(|file| file.to_string_lossy().into_owned()));
+    sources.extend(host_sources);
     if sources.len() > max_targets {
         return vec![draft(top, top.name(), patterns, &sources, false)];
     }

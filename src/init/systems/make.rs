@@ -85,7 +85,10 @@ fn variable_overrides(build_text: &str) -> Vec<Setting> {
     }
     // Choose CUDA where the Makefile has several back ends.
     for (name, cuda) in make::back_ends(build_text) {
-        if assignments.get(name) != Some(&cuda) {
+        // Each cell sets the compilers, and a variable that the Makefile computes is no option.
+        let is_option =
+            !["CC", "CXX"].contains(&name) && assignments.get(name).is_none_or(|value| !value.contains('$'));
+        if is_option && assignments.get(name) != Some(&cuda) {
             overrides.insert(name, Setting::new(name, cuda, TURNS_ON_CUDA));
         }
     }

@@ -41,7 +41,8 @@ pub fn draft(folder: &Folder) -> Option<Draft> {
     let build_text = folder.build_text(|_| true);
     let drives_native_build = native_backend.is_some() || setup_py.contains("skbuild");
     let compiles_cuda = (drives_native_build && mentions_cuda(&build_text))
-        || (["ext_modules", "cmdclass"].iter().any(|key| setup_py.contains(key)) && mentions_cuda(&setup_py));
+        || (["ext_modules", "Extension(", "cmdclass"].iter().any(|key| setup_py.contains(key))
+            && mentions_cuda(&setup_py));
     if !compiles_cuda {
         return None;
     }
