@@ -55,8 +55,10 @@ async fn with_more_goals(trials: &Trials<'_>, mut best: Trial) -> Result<Trial> 
             return Ok(best);
         }
     }
-    let wider = build_goals(trials, &base, added).await?;
-    Ok(wider.filter(|wider| wider.progress() > best.progress()).unwrap_or(best))
+    let (wider, remarks) = build_goals(trials, &base, added).await?;
+    best = wider.filter(|wider| wider.progress() > best.progress()).unwrap_or(best);
+    best.draft.left_off.extend(remarks);
+    Ok(best)
 }
 
 /// For a Makefile whose default goal does more than build, as one that goes on to run the program on a GPU does.
@@ -73,18 +75,21 @@ async fn with_goals_in_place_of_the_default(trials: &Trials<'_>, failed: Trial) 
     Ok(if trial.has_built() { trial } else { failed })
 }
 
-/// Builds `base` with these goals too, or with those of them that work. `None` if none does.
-async fn build_goals(trials: &Trials<'_>, base: &Draft, mut goals: Vec<Setting>) -> Result<Option<Trial>> {
+/// Builds `base` with these goals too, or with those of them that work, if any does. Also says why the others fail.
+async fn build_goals(
+    trials: &Trials<'_>,
+    base: &Draft,
+    mut goals: Vec<Setting>,
+) -> Result<(Option<Trial>, Vec<String>)> {
     let mut failed_goals = vec![];
     while !goals.is_empty() {
         let names = list(goals.iter().map(|goal| &goal.name), MAX_NAMED_GOALS);
         trials.say(format!("{}: trying {} of make: {names}", base.title(), count(goals.len(), "more goal")));
         let mut draft = base.clone();
         draft.settings.extend(goals.iter().cloned());
-        let mut trial = get_past_obstacles(trials, draft).await?;
+        let trial = get_past_obstacles(trials, draft).await?;
         if trial.has_built() {
-            trial.draft.left_off.extend(failed_goals);
-            return Ok(Some(trial));
+            return Ok((Some(trial), failed_goals));
         }
         let failed = goals::that_failed(&trial.record.log);
         let dropped: Vec<_> = goals.extract_if(.., |goal| failed.contains(goal.name.as_str())).collect();
@@ -94,7 +99,7 @@ async fn build_goals(trials: &Trials<'_>, base: &Draft, mut goals: Vec<Setting>)
         let names = list(dropped.iter().map(|goal| &goal.name), MAX_NAMED_GOALS);
         failed_goals.push(format!("`make {names}` is left out, since it fails: {}", trial.obstacle()));
     }
-    Ok(None)
+    Ok((None, failed_goals))
 }
 
 async fn with_more_switches(trials: &Trials<'_>, mut best: Trial) -> Result<Trial> {
